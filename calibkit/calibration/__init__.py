@@ -1,0 +1,1 @@
+"""How far probabilities are from what happened: errors, curves, scores and subgroups."""

@@ -1,0 +1,81 @@
+"""Distribution calibration: among rows given the vector q, do the classes occur as q?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from calibkit.stats.arrays import FloatArray, IntArray
+from calibkit.stats.streams import sample_rows, stream
+
+MAX_CELLS = 32
+ROWS_PER_CELL = 40
+DRAWS = 1999
+# The cells' shape is learnt from this many probabilities; every row then counts in its cell.
+SHAPE_BUDGET = 1_000_000
+
+
+@dataclass(frozen=True)
+class DistributionError:
+    value: float
+    noise_floor: float
+    p_value: float
+    rows: IntArray
+    predicted: FloatArray
+    observed: FloatArray
+
+
+def distribution_error(proba: FloatArray, y: IntArray, seed: int, inflation: float = 1.0) -> DistributionError:
+    """The row-weighted total-variation distance between each cell's mean vector and its class shares."""
+    rows, classes = proba.shape
+    sample = proba[sample_rows(rows, max(SHAPE_BUDGET // classes // 10, 2000), seed, "cells")]
+    cell = _distinct_cells(proba, sample)
+    if cell is None:
+        cell = _tree_cells(proba, sample, int(np.clip(rows // ROWS_PER_CELL, 2, MAX_CELLS)))
+    sizes = np.bincount(cell)
+    used = sizes > 0
+    membership = csr_array((np.ones(rows), cell, np.arange(rows + 1)), shape=(rows, len(sizes)))
+    expected = (membership.T @ proba)[used]
+    counts = np.bincount(cell * classes + y, minlength=len(sizes) * classes).reshape(-1, classes)[used]
+    sizes = sizes[used]
+    predicted = expected / expected.sum(axis=1, keepdims=True)
+
+    rng = stream(seed, "distribution error")
+    draws = int(np.clip(8_000_000 // expected.size, 199, DRAWS))
+    by_chance = np.zeros(draws)
+    for size, vector, mean in zip(sizes, predicted, expected, strict=True):
+        by_chance += np.abs(rng.multinomial(size, vector, draws) - mean).sum(axis=1) / (2 * rows)
+    by_chance *= np.sqrt(inflation)
+    value = float(np.abs(counts - expected).sum() / (2 * rows))
+    p_value = (1 + int((by_chance >= value - 1e-12).sum())) / (draws + 1)
+    return DistributionError(value, float(by_chance.mean()), p_value, sizes, predicted, counts / sizes[:, None])
+
+
+def _distinct_cells(proba: FloatArray, sample: FloatArray) -> IntArray | None:
+    direction = np.sin(np.arange(1, proba.shape[1] + 1) ** 1.5)
+    for values in (sample, proba):
+        keys, cell = np.unique(np.einsum("ij,j->i", values, direction), return_inverse=True)
+        if len(keys) > MAX_CELLS:
+            return None
+    return cell
+
+
+def _tree_cells(proba: FloatArray, sample: FloatArray, cells: int) -> IntArray:
+    """Again and again, halve the most spread-out cell at the mean of its most varied class. Labels play no part."""
+    members, samples = [np.arange(len(proba))], [sample]
+    spreads = [sample.var(axis=0) * len(sample)]
+    while len(members) < cells:
+        widest = int(np.argmax([spread.max() for spread in spreads]))
+        if spreads[widest].max() < 1e-18:
+            break
+        rows, points, column = members.pop(widest), samples.pop(widest), int(spreads.pop(widest).argmax())
+        cut = points[:, column].mean()
+        above, sample_above = proba[rows, column] > cut, points[:, column] > cut
+        for side, sample_side in ((above, sample_above), (~above, ~sample_above)):
+            members.append(rows[side])
+            samples.append(points[sample_side])
+            spreads.append(samples[-1].var(axis=0) * len(samples[-1]))
+    cell = np.empty(len(proba), dtype=np.intp)
+    for index, rows in enumerate(members):
+        cell[rows] = index
+    return cell

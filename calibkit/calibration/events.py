@@ -1,0 +1,50 @@
+"""Every notion of calibration compares one probability with whether one thing happened."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.data.predictions import Predictions
+from calibkit.stats.arrays import BoolArray, FloatArray, IntArray
+from calibkit.stats.bins import BinTable, bin_table, edge_index
+from calibkit.stats.intervals import design_effect
+
+CONFIDENCE = -1
+
+
+@dataclass(frozen=True)
+class Event:
+    p: FloatArray
+    hit: BoolArray
+    clusters: IntArray | None = None
+
+    def take(self, rows: IntArray) -> "Event":
+        return Event(self.p[rows], self.hit[rows], None if self.clusters is None else self.clusters[rows])
+
+    def table(self, bins: int, binning: str) -> BinTable:
+        return bin_table(self.p, self.hit, bins, binning)
+
+    def inflation(self, table: BinTable) -> float:
+        """By how much rows that share a cluster inflate the variance of the bins' gaps."""
+        if self.clusters is None:
+            return 1.0
+        index = edge_index(self.p, np.append(0, table.upper))
+        residuals = self.hit - self.p - (table.observed - table.predicted)[index]
+        within_bins = np.unique(self.clusters.astype(np.int64) * len(table.rows) + index, return_inverse=True)[1]
+        return max(design_effect(residuals, self.clusters), design_effect(residuals, within_bins))
+
+
+def event_of(data: Predictions, view: int) -> Event:
+    """`view` is a class's position, or CONFIDENCE for "the top class is right"."""
+    if view == CONFIDENCE:
+        predicted, confidence = data.top
+        return Event(confidence, predicted == data.y, data.clusters)
+    hit = data.y[:, view] == 1 if data.task == "multilabel" else data.y == view
+    return Event(np.ascontiguousarray(data.proba[:, view]), hit, data.clusters)
+
+
+def judged_views(data: Predictions) -> list[int]:
+    """What the verdict is about: the positive class, each label of multilabel data, or else the confidence."""
+    if data.task == "multilabel":
+        return list(range(len(data.classes)))
+    return [data.classes.index(data.positive)] if data.positive is not None else [CONFIDENCE]

@@ -1,0 +1,119 @@
+"""Is an ECE only noise? Its interval, noise floor and p-value, and the verdict against a tolerance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calibkit.stats.bins import BinTable
+from calibkit.stats.counts import Deviation, total_deviation
+from calibkit.stats.intervals import TAIL, Estimate, Z
+
+TAIL_GRID = np.geomspace(1e-9, 1, 400)
+
+
+@dataclass(frozen=True)
+class Ece(Estimate):
+    """`noise_floor` is the mean ECE of a perfectly calibrated model on these rows."""
+
+    noise_floor: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class BinEvidence:
+    """A bin table with what chance would do to it. `inflation` is the design effect of clustered rows."""
+
+    table: BinTable
+    inflation: float = 1.0
+
+    @cached_property
+    def if_calibrated(self) -> Deviation:
+        return total_deviation(self.table.rows, self.table.predicted)
+
+    @cached_property
+    def around_observed(self) -> Deviation:
+        return total_deviation(self.table.rows, self._smoothed)
+
+    @property
+    def per_count(self) -> float:
+        """The ECE that one count of chance deviation amounts to."""
+        return math.sqrt(self.inflation) / self.table.total
+
+    @property
+    def standard_error(self) -> float:
+        table = self.table
+        within = table.rows @ (self._smoothed * (1 - self._smoothed))
+        # How many rows land in each bin is random too.
+        between = table.rows @ (np.abs(table.observed - table.predicted) - table.ece) ** 2
+        return math.sqrt(within + between) * self.per_count
+
+    @property
+    def surprise(self) -> float:
+        """Standard deviations above the noise floor. It ranks p-values that are too small to tell apart."""
+        null = self.if_calibrated
+        return (self.table.ece / self.per_count - null.mean) / max(null.spread, 1e-6)
+
+    def lower_bound(self, tail: float = TAIL) -> float:
+        """By the triangle inequality, the ECE overstates the truth by at most the bins' total deviation."""
+        return max(self.table.ece - self.around_observed.quantile(1 - tail) * self.per_count, 0.0)
+
+    @cached_property
+    def estimate(self) -> Ece:
+        table = self.table
+        return Ece(
+            value=table.ece,
+            low=self.lower_bound(),
+            # The plug-in ECE is biased upward, so a plain normal bound is safe on this side.
+            high=min(table.ece + Z * self.standard_error, 1.0),
+            noise_floor=self.if_calibrated.mean * self.per_count,
+            p_value=self.if_calibrated.p_value(np.abs(table.hits - table.expected) / math.sqrt(self.inflation)),
+        )
+
+    @property
+    def _smoothed(self) -> np.ndarray:
+        return (self.table.hits + 0.5) / (self.table.rows + 1)
+
+
+def mean_estimate(classes: Sequence[BinEvidence]) -> Ece:
+    """The mean of ECEs that share their rows, valid however they depend on each other.
+
+    A quantile of a mean is at most the mean of the expected shortfalls, and a standard error of a mean
+    is at most the mean of the standard errors.
+    """
+    value = float(np.mean([each.table.ece for each in classes]))
+    overshoot = np.mean([each.around_observed.shortfall(np.array([TAIL]))[0] * each.per_count for each in classes])
+    reachable = np.mean([each.if_calibrated.shortfall(TAIL_GRID) * each.per_count for each in classes], axis=0)
+    return Ece(
+        value=value,
+        low=max(value - float(overshoot), 0.0),
+        high=min(value + Z * float(np.mean([each.standard_error for each in classes])), 1.0),
+        noise_floor=float(np.mean([each.estimate.noise_floor for each in classes])),
+        p_value=float(TAIL_GRID[reachable < value].min(initial=1.0)),
+    )
+
+
+def judge(evidence: BinEvidence, tolerance: float, among: int = 1) -> str:
+    """`among` is how many are judged at once: each gets that much less chance of a false "fail"."""
+    if evidence.table.ece > tolerance and evidence.lower_bound(TAIL / among) > tolerance:
+        return "fail"
+    return "pass" if evidence.estimate.high < tolerance else "inconclusive"
+
+
+def rows_to_settle(ece: Ece, rows: int, tolerance: float) -> int | None:
+    """About how many rows in all would move a bound past the tolerance. None if even 1,000 times as many would not."""
+    # The observed ECE is roughly the true one and the noise floor added in quadrature.
+    likely = math.sqrt(max(ece.value**2 - ece.noise_floor**2, 0))
+    growth = np.geomspace(1.2, 1000, 200)
+    expected = np.sqrt(likely**2 + ece.noise_floor**2 / growth)
+    below = max(ece.value - ece.low, ece.noise_floor + ece.high - ece.value)
+    settled = (expected + (ece.high - ece.value) / np.sqrt(growth) < tolerance) | (
+        expected - below / np.sqrt(growth) > tolerance
+    )
+    if not settled.any():
+        return None
+    needed = rows * float(growth[settled.argmax()])
+    unit = 10 ** max(int(math.log10(needed)) - 1, 0)
+    return int(math.ceil(needed / unit) * unit)

@@ -1,0 +1,1 @@
+"""Conformal prediction: scores, thresholds, sets and intervals, coverage, risk, shift and outliers."""

@@ -1,0 +1,94 @@
+"""Observed coverage, judged against what chance allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibkit.data.text import Levels
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.counts import Distribution, beta_binomial
+from calibkit.stats.intervals import SIGNIFICANCE, Estimate, design_effect, share
+from calibkit.stats.order import conformal_rank
+from calibkit.stats.testing import holm, homogeneity_p_value
+
+DRIFT_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The test rows of one class, group, set size, width or predicted value."""
+
+    kind: str
+    column: str
+    name: str
+    rows: int
+    coverage: Estimate
+    mean_size: float
+    is_guaranteed: bool
+    # The chance of coverage this low, had the slice its full share; corrected for all slices tested with it.
+    p_value: float
+
+    @property
+    def is_under_covered(self) -> bool:
+        return self.p_value <= SIGNIFICANCE
+
+
+def coverage_by_chance(calibration_rows: int, test_rows: int, alpha: float, inflation: float = 1.0) -> Distribution:
+    """The coverage on a finite test set is beta-binomial, because the threshold came from a finite set too."""
+    rank = conformal_rank(calibration_rows, alpha)
+    return beta_binomial(
+        max(round(test_rows / inflation), 1), rank / inflation, (calibration_rows + 1 - rank) / inflation
+    )
+
+
+def chance_of_at_most(coverage: float, chance: Distribution) -> float:
+    return min(float(chance.mass[: int(np.ceil(coverage / chance.step - 1e-9)) + 1].sum()), 1.0)
+
+
+def slices_of(
+    kind: str,
+    column: str,
+    levels: Levels,
+    covered: Array,
+    sizes: Array,
+    clusters: IntArray | None,
+    *,
+    calibration_rows: Sequence[int],
+    alpha: float,
+    is_guaranteed: bool,
+) -> list[Slice]:
+    """`calibration_rows` gives, for each level, the rows behind its threshold."""
+    size = len(levels.names)
+    rows, hits = levels.counts, np.bincount(levels.codes, covered, size)
+    total_sizes = np.bincount(levels.codes, sizes, size)
+    found = []
+    for level in np.flatnonzero(rows):
+        inflation = 1.0
+        if clusters is not None:
+            inside = levels.codes == level
+            # Around the target, not the slice's own mean: one cluster that is missed as a whole is one miss.
+            inflation = design_effect(covered[inside] - (1 - alpha), clusters[inside])
+        coverage = share(hits[level], rows[level], inflation)
+        chance = coverage_by_chance(calibration_rows[level], int(rows[level]), alpha, inflation)
+        p_value = chance_of_at_most(coverage.value, chance)
+        mean_size = float(total_sizes[level] / rows[level])
+        found.append(
+            Slice(kind, column, levels.names[level], int(rows[level]), coverage, mean_size, is_guaranteed, p_value)
+        )
+    return found
+
+
+def corrected(slices: Sequence[Slice]) -> list[Slice]:
+    adjusted = holm(np.array([each.p_value for each in slices]))
+    return [replace(each, p_value=float(p)) for each, p in zip(slices, adjusted, strict=True)]
+
+
+def drift_p_value(scores: FloatArray) -> float:
+    """Tests that the scores are alike in each tenth of the file."""
+    if len(scores) < 20 * DRIFT_BLOCKS:
+        return 1.0
+    cuts = np.unique(np.quantile(scores, [0.25, 0.5, 0.75, 0.9], method="lower"))
+    block = np.arange(len(scores)) * DRIFT_BLOCKS // len(scores)
+    cell = block * (len(cuts) + 1) + np.searchsorted(cuts, scores)
+    return homogeneity_p_value(np.bincount(cell, minlength=DRIFT_BLOCKS * (len(cuts) + 1)).reshape(DRIFT_BLOCKS, -1))

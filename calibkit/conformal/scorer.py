@@ -1,0 +1,105 @@
+"""A score with its options, evaluated on rows of probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.conformal.scores import SCORES, Penalty
+from calibkit.stats.arrays import NARROW, Array, BoolArray, FloatArray, IntArray, blocks, by_class, pick
+from calibkit.stats.streams import row_uniforms
+
+# Sums of the same probabilities in another order differ in the last digits. They are ties, and ties are in the set.
+SUM_TOLERANCE = 1e-12
+UNUSED: Array = np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Classes of equal probability rank in column order."""
+
+    name: str
+    randomize: bool = True
+    seed: int = 0
+    penalty: Penalty = Penalty()
+
+    @property
+    def is_ranked(self) -> bool:
+        return SCORES[self.name].ranked
+
+    @property
+    def tolerance(self) -> float:
+        return SUM_TOLERANCE if self.is_ranked else 0.0
+
+    def uniforms(self, proba: FloatArray) -> FloatArray:
+        """Each row's U, from the model's own probabilities before any map."""
+        if self.is_ranked and self.randomize:
+            return row_uniforms(proba, self.seed)
+        return np.broadcast_to(1.0, len(proba))
+
+    def of_labels(self, proba: FloatArray, y: IntArray, u: FloatArray) -> FloatArray:
+        own = pick(proba, y)
+        if not self.is_ranked:
+            return self._formula(own, UNUSED, UNUSED, u)
+        above, rank = np.empty(len(y)), np.ones(len(y), dtype=np.intp)
+        columns = np.arange(proba.shape[1])[:, None]
+        for block in blocks(len(y), proba.shape[1]):
+            values = by_class(proba[block])
+            ahead = values > own[block]
+            tied = values == own[block]
+            if np.count_nonzero(tied) > values.shape[1]:
+                ahead |= tied & (columns < y[block])
+            above[block] = np.einsum("ij,ij->j", values, ahead.astype(float))
+            if SCORES[self.name].penalised:
+                rank[block] += ahead.sum(axis=0)
+        return self._formula(own, above, rank, u)
+
+    def of_all(self, proba: FloatArray, u: FloatArray) -> FloatArray:
+        if not self.is_ranked:
+            return self._formula(proba, UNUSED, UNUSED, u)
+        order = np.argsort(-proba, axis=1, kind="stable")
+        scores = np.empty(proba.shape)
+        np.put_along_axis(scores, order, self._in_order(np.take_along_axis(proba, order, axis=1).T, u).T, axis=1)
+        return scores
+
+    def sets(self, proba: FloatArray, u: FloatArray, thresholds: FloatArray) -> BoolArray:
+        """`thresholds` broadcasts against (rows, classes): one for all, for each row, or for each class."""
+        limits = np.broadcast_to(thresholds + self.tolerance, (len(proba), thresholds.shape[1]))
+        sets = np.empty(proba.shape, dtype=bool)
+        for block in blocks(len(proba), proba.shape[1]):
+            if self.is_ranked and limits.shape[1] == 1:
+                sets[block] = self._top_classes(proba[block], u[block], limits[block, 0])
+            else:
+                np.less_equal(self.of_all(proba[block], u[block]), limits[block], out=sets[block])
+        return sets
+
+    def _top_classes(self, proba: FloatArray, u: FloatArray, limits: FloatArray) -> BoolArray:
+        """Scores rise with the rank, so sorted values give each set's size, and no argsort is needed."""
+        ascending = np.sort(proba, axis=1)
+        width = proba.shape[1]
+        depth = min(width, NARROW - 1)
+        while True:
+            inside = self._in_order(by_class(ascending[:, : -depth - 1 : -1]), u) <= limits
+            if depth == width or not inside[-1].any():
+                break
+            depth = min(width, 4 * depth)
+        sizes = inside.sum(axis=0)
+        cut = np.where(sizes > 0, pick(ascending, np.minimum(width - sizes, width - 1)), np.inf)[:, None]
+        sets = proba >= cut
+        if np.count_nonzero(sets) > sizes.sum():
+            tied = proba == cut
+            room = sizes - (proba > cut).sum(axis=1)
+            sets &= ~tied | (np.cumsum(tied, axis=1) <= room[:, None])
+        return sets
+
+    def _in_order(self, descending: FloatArray, u: FloatArray) -> FloatArray:
+        """Scores for probabilities laid out as (rank, row)."""
+        above = np.zeros_like(descending)
+        if descending.flags.c_contiguous:
+            for place in range(1, len(descending)):
+                np.add(above[place - 1], descending[place - 1], out=above[place])
+        else:
+            np.cumsum(descending[:-1], axis=0, out=above[1:])
+        return self._formula(descending, above, np.arange(1, len(descending) + 1)[:, None], u)
+
+    def _formula(self, p: FloatArray, above: FloatArray, rank: IntArray, u: FloatArray) -> FloatArray:
+        return SCORES[self.name].formula(p, above, rank, u, self.penalty)

@@ -1,0 +1,96 @@
+"""Does a new batch look like the calibration rows? If not, how much does each of those rows resemble it?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.data.numbers import parse_numbers
+from calibkit.data.table import Table
+from calibkit.data.text import Levels, concatenated
+from calibkit.errors import TooFewRows
+from calibkit.stats.arrays import FloatArray, IntArray, sigmoid
+from calibkit.stats.streams import sample_rows, stream
+from calibkit.stats.testing import homogeneity_p_value, kolmogorov_smirnov
+
+MAX_CATEGORIES = 30
+FOLDS = 5
+MIN_ROWS = 25
+MAX_TRAINING_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column over the audited rows and then the new rows: amounts, or else codes of categories."""
+
+    name: str
+    values: FloatArray
+    is_category: bool = False
+
+    def difference(self, old: IntArray, new: IntArray) -> tuple[float, float]:
+        """How far apart the two sets of rows are, from 0 to 1, and the p-value."""
+        if not self.is_category:
+            # Missing values sort last, so a change in how many are missing counts as a shift too.
+            filled = np.nan_to_num(self.values, nan=np.inf, posinf=np.inf)
+            return kolmogorov_smirnov(filled[old], filled[new])
+        codes = self.values.astype(np.intp)
+        counts = np.array([np.bincount(codes[rows], minlength=codes.max() + 1) for rows in (old, new)])
+        return float(np.abs(counts[0] / len(old) - counts[1] / len(new)).sum() / 2), homogeneity_p_value(counts)
+
+
+def feature_of(name: str, old: Table, new: Table) -> Feature | None:
+    """None for what cannot describe a row: ids, dates and free text."""
+    cells = concatenated(old.columns[name], new.columns[new.resolve(name)])
+    numbers = parse_numbers(Table({name: cells}, np.arange(0)), name).values
+    finite = numbers[np.isfinite(numbers)]
+    if len(finite) > 0.8 * len(numbers):
+        own = numbers[: len(old)]
+        is_id = (
+            len(own) > 20 and (own % 1 == 0).all() and len(np.unique(own)) == len(own) and np.ptp(own) < 3 * len(own)
+        )
+        return None if is_id else Feature(name, np.where(np.isfinite(numbers), numbers, np.nan))
+    levels = Levels.of(cells)
+    return Feature(name, levels.folded().codes.astype(float), True) if len(levels.names) <= MAX_CATEGORIES else None
+
+
+def design_matrix(features: Sequence[Feature], rows: IntArray) -> FloatArray:
+    columns = []
+    for feature in features:
+        values = feature.values[rows]
+        if feature.is_category:
+            columns += [values == code for code in np.unique(values)]
+            continue
+        missing = np.isnan(values)
+        known = values[~missing] if not missing.all() else np.zeros(1)
+        columns.append(np.where(missing, 0, (values - known.mean()) / (known.std() or 1)))
+        if missing.any():
+            columns.append(missing)
+    return np.column_stack(columns).astype(float)
+
+
+def likelihood_ratios(design: FloatArray, is_new: np.ndarray, seed: int) -> FloatArray:
+    """Each row's odds of being new rather than old, from a classifier that never saw that row."""
+    from sklearn.linear_model import LogisticRegression
+
+    if min(is_new.sum(), (~is_new).sum()) < MIN_ROWS:
+        raise TooFewRows(f"Learning weights needs at least {MIN_ROWS} calibration rows and {MIN_ROWS} new rows.")
+    # Squares let a straight-line classifier see a change of spread as well as of level.
+    clipped = np.clip(design, -6, 6)
+    design = np.column_stack([clipped, clipped**2 / 4])
+    fold = np.empty(len(design), dtype=np.intp)
+    for side in (is_new, ~is_new):
+        fold[side] = stream(seed, "weight folds").permutation(side.sum()) % FOLDS
+    weights = np.empty(len(design))
+    for held_out in range(FOLDS):
+        sides = [np.flatnonzero((fold != held_out) & side) for side in (is_new, ~is_new)]
+        new, old = (rows[sample_rows(len(rows), MAX_TRAINING_ROWS, seed, "weight sample")] for rows in sides)
+        training = np.concatenate([new, old])
+        model = LogisticRegression(max_iter=500).fit(design[training], is_new[training])
+        chance = sigmoid(np.clip(model.decision_function(design[fold == held_out]), -30, 30))
+        weights[fold == held_out] = chance / (1 - chance) * len(old) / len(new)
+    return weights
+
+
+def effective_rows(weights: FloatArray) -> float:
+    """How many equally weighted rows would be as informative (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

@@ -1,0 +1,128 @@
+"""From rows of text, as a CSV file or a sheet holds them, to a table: find the header, skip what is blank."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calibkit.data.limits import check_width
+from calibkit.data.numbers import NUMBER_LIKE
+from calibkit.data.table import NO_ROWS, Problem, Table
+from calibkit.errors import InputError
+from calibkit.stats.arrays import BoolArray
+from calibkit.wording import count, quote
+
+HEAD_ROWS = 120
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    # How many rows stand before the first row of data.
+    skip: int
+    notices: tuple[str, ...] = ()
+
+
+def find_header(head: Sequence[Row]) -> Header:
+    """The header is a full row of names. Titles and export details above it are shorter, or are set apart."""
+    check_width(max(map(len, head), default=0))
+    rows = {number: [cell.strip() for cell in row] for number, row in enumerate(head) if "".join(row).strip()}
+    if len(rows) < 2:
+        raise InputError(NO_ROWS)
+    body = list(rows.values())[len(rows) // 2 :][-20:]
+    usual = Counter(_filled(row) for row in body).most_common(1)[0][0]
+    numeric = [i for i in range(max(map(len, body))) if 2 * sum(_is_number(row, i) for row in body) > len(body)]
+
+    def is_data(row: Row) -> bool:
+        numbers = [row[i] for i in numeric if _is_number(row, i)]
+        # Class numbers make a header too: 0,1,2,label.
+        numbered = len(numbers) > 1 and all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
+        counts_up = numbered and len(numbers) > 2 and numbers == [str(int(numbers[0]) + i) for i in range(len(numbers))]
+        has_name = any(row[i] and not _is_number(row, i) for i in numeric if i < len(row))
+        return bool(numbers) and not (counts_up or (numbered and (has_name or _never_recurs(row, body))))
+
+    full = [number for number, row in rows.items() if _filled(row) >= max(usual - 1, min(usual, 2))]
+    chosen = full[0]
+    for earlier, later in zip(full, full[1:30], strict=False):
+        set_apart = later - 1 not in rows
+        follows_names = earlier == chosen and not is_data(rows[earlier])
+        is_names = not any(_is_number(rows[later], i) for i in numeric) and _never_recurs(rows[later], body, later=True)
+        widens = len(set(rows[later]) - {""}) >= _filled(rows[chosen]) and rows[later] != rows[chosen]
+        if numeric and is_names and widens and (set_apart or follows_names) and later != full[-1]:
+            chosen = later
+
+    names = rows[chosen]
+    above = [row for number, row in rows.items() if number < chosen]
+    notices = (
+        [f"Skipped {count(len(above), 'line')} above the table, from {quote(max(above[0], key=len))}."] if above else []
+    )
+    if len(numeric) and all(_is_number(names, i) for i in numeric) and is_data(names):
+        notices.append("The file has no header, so its columns go by their position.")
+        return Header([""] * len(names), chosen, tuple(notices))
+    below = [row for number, row in rows.items() if number > chosen]
+    width = Counter(len(row) for row in below).most_common(1)[0][0] if below else len(names)
+    # R writes row names without a header cell for them.
+    if width == len(names) + 1 and any(row[-1] for row in below) and len({row[0] for row in below}) == len(below) > 2:
+        names = ["", *names]
+    return Header(names + [""] * (width - len(names)) * (not any(row[-1] for row in below)), chosen + 1, tuple(notices))
+
+
+def table_from_rows(header: Header, rows: Iterable[Row]) -> Table:
+    """For rows of any length. One with cells missing, or with more than the header names, is invalid."""
+    width = len(header.names)
+    named = max((i + 1 for i, name in enumerate(header.names) if name), default=width)
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    ragged: list[bool] = []
+    remaining = islice(rows, header.skip, None)
+    while batch := list(islice(remaining, max(1, 500_000 // width))):
+        ragged += [bool("".join(row if len(row) < named else row[width:]).strip()) for row in batch]
+        padded = [row if len(row) == width else [*row[:width], *[""] * (width - len(row))] for row in batch]
+        for chunk, cells in zip(chunks, zip(*padded, strict=True), strict=True):
+            chunk.append(pa.array(cells, pa.string()))
+    return table_from_columns(header, [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.array(ragged))
+
+
+def table_from_columns(header: Header, cells: Sequence[pa.ChunkedArray], ragged: BoolArray | None = None) -> Table:
+    rows = len(cells[0])
+    blank = np.arange(rows)
+    for column in cells:
+        if len(blank):
+            blank = blank[_is_blank(column if len(blank) == rows else column.take(blank))]
+    table = Table.of(header.names, cells, np.arange(rows) + header.skip + 1).noting(*header.notices)
+    used = {
+        name: column for name, column in table.columns.items() if table.headers[name] or not _is_blank(column).all()
+    }
+    table = replace(table, columns=used)
+    if ragged is not None and ragged.any():
+        blank = blank[~ragged[blank]]
+        advice = "A separator inside a cell needs quotes around the cell; a short last row means a cut-off file."
+        table = replace(
+            table, problems=(Problem("The table", "more or fewer cells than the header", ragged, "", advice),)
+        )
+    if len(blank) == rows:
+        raise InputError(NO_ROWS)
+    return table.take(np.delete(np.arange(rows), blank)) if len(blank) else table
+
+
+def _is_blank(cells: pa.ChunkedArray) -> BoolArray:
+    return pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells)).to_numpy()
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_number(row: Row, position: int) -> bool:
+    return position < len(row) and NUMBER_LIKE.fullmatch(row[position]) is not None
+
+
+def _never_recurs(row: Row, body: Sequence[Row], later: bool = False) -> bool:
+    """Whether the row has words, and none stands again in its column, as a label would."""
+    cells = [(i, cell) for i, cell in enumerate(row) if cell and (later or not _is_number(row, i))]
+    others = [other for other in body if other is not row]
+    return bool(cells) and not any(other[i : i + 1] == [cell] for i, cell in cells for other in others)

@@ -1,0 +1,150 @@
+"""The one reader behind the dashboard, the command line and `calibkit.read`."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from calibkit.data.formats import Source, read_table
+from calibkit.data.infer import infer_roles
+from calibkit.data.join import join_labels
+from calibkit.data.labels import encode_flags, encode_labels
+from calibkit.data.numbers import parse_numbers
+from calibkit.data.outputs import read_outputs
+from calibkit.data.predictions import Origin, Predictions
+from calibkit.data.roles import FORECAST_ROLES, Roles
+from calibkit.data.splits import PARTS
+from calibkit.data.table import Problem, Table, describe_problems, invalid_rows
+from calibkit.data.text import Levels, concatenated, find_names, fold, plain
+from calibkit.errors import InputError, InvalidRows
+from calibkit.stats.arrays import Array, IntArray
+from calibkit.wording import count, listing, quote
+
+
+def read_predictions(source: Source, given: Roles, labels: Source | None = None) -> Predictions:
+    return predictions_from(open_table(source, given, labels), given)
+
+
+def open_table(source: Source, given: Roles, labels: Source | None = None) -> Table:
+    table = read_table(source, given.sheet)
+    if labels is not None:
+        return join_labels(table, read_table(labels), given.id)
+    if given.id:
+        raise InputError("--id joins a second file of labels. Give that file with --labels.")
+    return table
+
+
+def predictions_from(table: Table, given: Roles) -> Predictions:
+    roles, notices = infer_roles(table, given)
+    return validate(table.noting(*notices), roles)
+
+
+def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return replace(data, origin=Origin(path.name, digest, labels.name if labels else ""))
+
+
+def validate(table: Table, roles: Roles) -> Predictions:
+    """Every row is checked against complete roles. Invalid ones are refused, or counted where the user allows it."""
+    outputs = read_outputs(table, roles)
+    y, truth_problems, notices = _read_truth(table, roles)
+    parts, part_problems = _read_parts(table, roles.split)
+    clusters, cluster_problems = _read_clusters(table, roles.cluster)
+    problems = [*table.problems, *outputs.problems, *truth_problems, *part_problems, *cluster_problems]
+    if table.problems:
+        problems[len(table.problems) :] = _beyond(problems[len(table.problems) :], table)
+    notices = [*table.notices, *notices, *outputs.notices]
+
+    numeric = set(roles.columns(("proba", "confidence", *FORECAST_ROLES))) - set(roles.group)
+    rest = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in numeric})
+    proba, forecast = outputs.proba, outputs.forecast
+    invalid = invalid_rows(problems, len(table))
+    dropped = int(invalid.sum())
+    if dropped:
+        cause = describe_problems(problems, table.row_numbers)
+        if dropped == len(table):
+            raise InputError(f"{cause}\nThat leaves no valid rows. Check the columns' roles.")
+        if not roles.drop_invalid:
+            raise InvalidRows(cause, dropped)
+        notices.append(f"Left out {count(dropped, 'invalid row')} of {len(table):,}. {cause}")
+        kept = np.flatnonzero(~invalid)
+        y, proba, rest, forecast = y[kept], proba[kept], rest.take(kept), forecast and forecast.take(kept)
+        parts, clusters = (None if codes is None else codes[kept] for codes in (parts, clusters))
+    return Predictions(
+        y=y, proba=proba, forecast=forecast, roles=roles, table=replace(rest, problems=()), parts=parts,
+        clusters=clusters, rows_dropped=dropped, notices=tuple(notices),
+    )  # fmt: skip
+
+
+def _beyond(problems: Sequence[Problem], table: Table) -> list[Problem]:
+    """Without the problems that only follow from a broken row."""
+    broken = invalid_rows(table.problems, len(table))
+    return [problem for problem in problems if (problem.invalid & ~broken).any()]
+
+
+def _read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
+    if roles.task == "regression":
+        numbers = parse_numbers(table, roles.label[0])
+        return numbers.values.copy(), numbers.problems(table, roles.label[0]), []
+    if roles.task == "top-label" and not roles.correct:
+        return _agreement(table, roles.label[0], str(roles.predicted))
+    if roles.correct or len(roles.label) > 1:
+        return _read_flags(table, roles)
+    codes, notice = encode_labels(Levels.of(table.columns[roles.label[0]]), roles.classes)
+    fault = f"a label that is not one of {listing(roles.classes)}"
+    return codes, table.cell_problem(roles.label[0], fault, codes < 0), [notice] if notice else []
+
+
+def _read_flags(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
+    names = [roles.correct] if roles.correct else roles.label
+    verdicts = {"right": "1", "correct": "1", "wrong": "0", "incorrect": "0"}
+    levels = [Levels.of(table.columns[name]).renamed(lambda cell: verdicts.get(fold(cell), cell)) for name in names]
+    flags = np.column_stack([encode_flags(column).astype(np.int8) for column in levels])
+    problems = [
+        problem
+        for position, name in enumerate(names)
+        for problem in table.cell_problem(name, "neither 0 nor 1 (nor yes or no)", flags[:, position] < 0)
+    ]
+    if roles.task == "multilabel":
+        return flags, problems, []
+    if roles.correct:
+        return flags[:, 0].astype(np.int64), problems, []
+    not_one_hot = (flags.sum(axis=1) != 1) & (flags >= 0).all(axis=1)
+    if not_one_hot.any():
+        advice = "If a row can have several labels or none, use --task multilabel."
+        problems.append(Problem(f"Columns {listing(names, 4)}", "not exactly one true class", not_one_hot, "", advice))
+    return flags.argmax(axis=1), problems, []
+
+
+def _agreement(table: Table, label: str, predicted: str) -> tuple[Array, list[Problem], list[str]]:
+    levels = Levels.of(concatenated(table.columns[label], table.columns[predicted])).folded()
+    truth, guess = levels.codes[: len(table)], levels.codes[len(table) :]
+    blank = levels.names.index("") if "" in levels.names else -1
+    if len(table) >= 10 and not np.isin(guess, truth).any():
+        raise InputError(
+            f"Columns {quote(label)} and {quote(predicted)} have no value in common, so every row would count as wrong. "
+            "Write the classes the same way in both."
+        )
+    problems = table.cell_problem(label, "no label", truth == blank) + table.cell_problem(
+        predicted, "no class", guess == blank
+    )
+    return (truth == guess).astype(np.int64), problems, []
+
+
+def _read_parts(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
+    if column is None:
+        return None, []
+    levels = Levels.of(table.columns[column])
+    parts = find_names(levels.names, PARTS)[levels.codes]
+    return parts, table.cell_problem(column, "a split that is not fit, calibration or test", parts < 0)
+
+
+def _read_clusters(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
+    if column is None:
+        return None, []
+    levels = Levels.of(table.columns[column]).renamed(plain)
+    blank = levels.names.index("") if "" in levels.names else -1
+    return levels.codes, table.cell_problem(column, "no cluster", levels.codes == blank)

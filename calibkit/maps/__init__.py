@@ -1,0 +1,1 @@
+"""Post-hoc calibration maps: one file each, listed in `registry`."""

@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from calibkit.maps.base import Map, floored_log
+from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, sigmoid
+from calibkit.stats.logistic import fit_logistic
+
+
+@dataclass(frozen=True, eq=False)
+class Beta(Map):
+    """sigmoid(a·ln p − b·ln(1 − p) + c) with a, b ≥ 0 (Kull, Silva Filho and Flach, 2017)."""
+
+    name = "beta"
+    title = "Beta calibration"
+    description = "Like Platt scaling, but bends the low and the high end separately."
+
+    a: float
+    b: float
+    c: float
+
+    @classmethod
+    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+        features = _features(p)
+        allowed = []
+        # The loss is convex, so the constrained optimum is the best valid fit with some of a and b held at 0.
+        for free in ([0, 1], [0], [1], []):
+            fit = fit_logistic([features[index] for index in free], y, neutral=[1] * len(free) + [0])
+            if (fit.coefficients[:-1] >= 0).all():
+                coefficients = np.zeros(3)
+                coefficients[[*free, 2]] = fit.coefficients
+                allowed.append((fit.loss, coefficients.tolist()))
+                if len(free) == 2:
+                    break
+        return cls(*min(allowed)[1])
+
+    def apply(self, p: FloatArray) -> FloatArray:
+        low, high = _features(p)
+        return sigmoid(self.a * low + self.b * high + self.c)
+
+
+def _features(p: FloatArray) -> list[FloatArray]:
+    return [floored_log(p, PROBABILITY_FLOOR), -floored_log(1 - p, PROBABILITY_FLOOR)]

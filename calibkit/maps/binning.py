@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from calibkit.maps.base import Map
+from calibkit.stats.arrays import Array, FloatArray
+from calibkit.stats.bins import width_index
+
+
+@dataclass(frozen=True, eq=False)
+class Binning(Map):
+    """Zadrozny and Elkan (2001). An empty bin leaves its inputs unchanged."""
+
+    name = "binning"
+    title = "Binning"
+    description = "Replaces each probability with the share of positives in its bin."
+    monotone = False
+    uses_bins = True
+
+    rows: FloatArray
+    shares: FloatArray
+
+    @classmethod
+    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+        index = width_index(p, bins)
+        rows = np.bincount(index, minlength=bins).astype(float)
+        return cls(rows, np.bincount(index, y, bins) / np.maximum(rows, 1))
+
+    def apply(self, p: FloatArray) -> FloatArray:
+        index = width_index(p, len(self.rows))
+        return np.where(self.rows[index] > 0, self.shares[index], p)

@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from calibkit.maps.base import Map, floored_log, log_floor
+from calibkit.stats.arrays import Array, FloatArray, blocks, by_class, pick, softmax
+from calibkit.stats.logistic import WARM_START_ROWS
+
+# Bounds on 1 / T. Staying above 0 keeps the order of the classes.
+FLATTEST, SHARPEST = 1e-4, 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Temperature(Map):
+    """softmax(log p / T), with T > 0 (Guo et al., 2017)."""
+
+    name = "temperature"
+    title = "Temperature scaling"
+    description = "One number that softens or sharpens every prediction. It never changes the top class."
+    joint = True
+    compared_up_to = 10_000
+
+    temperature: float
+    floor: float
+
+    @classmethod
+    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+        floor = log_floor(p)
+        return cls(1 / _best_scale(p, y, floor), floor)
+
+    def apply(self, p: FloatArray) -> FloatArray:
+        return softmax(floored_log(p, self.floor) / self.temperature)
+
+
+def _best_scale(proba: FloatArray, y: Array, floor: float) -> float:
+    """The log loss is convex in 1 / T: Halley's method on its slope, inside a shrinking bracket."""
+    scale, low, high = 1.0, FLATTEST, SHARPEST
+    if len(y) > WARM_START_ROWS:
+        scale = _best_scale(np.ascontiguousarray(proba[::16]), y[::16], floor)
+    for _ in range(60):
+        slope, curvature, skew = _derivatives(proba, y, floor, scale)
+        if abs(slope) < 1e-12:
+            break
+        low, high = (low, scale) if slope > 0 else (scale, high)
+        newton_step = slope / max(curvature, 1e-300)
+        step = newton_step / max(1 - newton_step * skew / (2 * max(curvature, 1e-300)), 0.5)
+        if not low < scale - step < high:
+            scale = (low * high) ** 0.5
+            if high < low * (1 + 1e-6):
+                break
+            continue
+        scale -= step
+        # The error that remains is of the order of the step cubed.
+        if abs(step) < 5e-3 * scale:
+            break
+    return scale
+
+
+def _derivatives(proba: FloatArray, y: Array, floor: float, scale: float) -> tuple[float, float, float]:
+    """The summed log loss's first three derivatives, which are cumulants of log p under the scaled prediction."""
+    slope = curvature = skew = 0.0
+    for block in blocks(len(y), proba.shape[1]):
+        logs = floored_log(by_class(proba[block]), floor)
+        top = logs.max(axis=0)
+        logs -= top
+        weights = np.exp(logs * scale)
+        total = weights.sum(axis=0)
+        weights *= logs
+        first = weights.sum(axis=0) / total
+        weights *= logs
+        second = weights.sum(axis=0) / total
+        third = np.einsum("ij,ij->j", weights, logs) / total
+        slope += float((first + top - floored_log(pick(proba[block], y[block]), floor)).sum())
+        curvature += float(second.sum() - first @ first)
+        skew += float(third.sum() - first @ (3 * second - 2 * first * first))
+    return slope, curvature, skew

@@ -1,0 +1,86 @@
+"""The one source of defaults for widgets, flags and the Python API."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Self
+
+from calibkit.errors import InputError, require_choice
+from calibkit.wording import listing
+
+BINNINGS = ("width", "mass")
+REDUCTIONS = ("one-vs-rest", "one-vs-one")
+RISKS = ("none", "false-negatives", "class-cost")
+MAX_BINS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Every choice that changes an audit's numbers. docs/reference.md describes each."""
+
+    bins: int = 15
+    binning: str = "width"
+    tolerance: float = 0.05
+    map: str = "none"
+    multiclass: str = "one-vs-rest"
+    alpha: float = 0.1
+    score: str = "auto"
+    randomize: bool = True
+    non_empty: bool = False
+    condition_on: str | None = None
+    risk: str = "none"
+    costs: Mapping[str, float] = field(default_factory=dict, hash=False)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("binning", self.binning, BINNINGS)
+        require_choice("multiclass reduction", self.multiclass, REDUCTIONS)
+        require_choice("risk", self.risk, RISKS)
+        kinds = {"map": str, "score": str, "randomize": bool, "non_empty": bool, "condition_on": str | None}
+        for name, kind in kinds.items():
+            if not isinstance(getattr(self, name), kind):  # type: ignore[arg-type]
+                raise InputError(f"{name} cannot be {getattr(self, name)!r}.")
+        plain = {
+            "bins": _whole("bins", self.bins, 1, MAX_BINS),
+            "seed": _whole("seed", self.seed, 0, 2**32 - 1),
+            "alpha": checked_share("alpha", self.alpha),
+            "tolerance": checked_share("tolerance", self.tolerance),
+            "costs": _costs(self.costs),
+        }
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        known = [setting.name for setting in fields(cls)]
+        if unknown := [name for name in values if name not in known]:
+            raise InputError(f"There is no setting {listing(unknown)}. The settings are: {', '.join(known)}.")
+        return cls(**values)
+
+
+def checked_share(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must lie between 0 and 1, such as 0.05 for 5%. It is {value!r}.")
+    # Through text, so that a float32 0.1 stays the decimal that was typed.
+    return float(value if "/" in str(value) else str(value))
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}. It is {value!r}.")
+    return int(value)
+
+
+def _costs(costs: Any) -> dict[str, float]:
+    if not isinstance(costs, Mapping) or not all(
+        isinstance(cost, Real) and 0 <= float(cost) < math.inf for cost in costs.values()
+    ):
+        raise InputError(f"costs must give each named class a number of 0 or more. It is {costs!r}.")
+    return {str(name): float(cost) for name, cost in costs.items()}
+
+
+DEFAULTS = Settings()

@@ -1,0 +1,1 @@
+"""Statistical building blocks that know nothing of files, models or pages."""

@@ -1,0 +1,101 @@
+"""Exact distributions of counts: what chance alone would show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, betaln, gammaln, xlog1py, xlogy
+
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.intervals import TAIL
+
+# The convolution's rounding error hides anything rarer.
+SMALLEST_P_VALUE = 1e-12
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Probabilities of the values 0, step, 2·step, ..."""
+
+    step: float
+    mass: FloatArray
+
+    def quantile(self, level: float) -> float:
+        return self.step * min(int(np.searchsorted(np.cumsum(self.mass), level)), len(self.mass) - 1)
+
+    def central_range(self) -> tuple[float, float]:
+        return self.quantile(TAIL), self.quantile(1 - TAIL)
+
+    def shortfall(self, tails: FloatArray) -> FloatArray:
+        """The mean of the largest values that together have each probability in `tails`."""
+        mass = np.concatenate([[0], self.mass[::-1]])
+        values = self.step * np.arange(len(self.mass), -1, -1)
+        return np.interp(tails, np.cumsum(mass), np.cumsum(mass * values)) / tails
+
+
+@dataclass(frozen=True)
+class Deviation(Distribution):
+    """Σ |count − expected| over independent binomial counts."""
+
+    mean: float
+    spread: float
+
+    def p_value(self, deviations: FloatArray) -> float:
+        # Rounded to the grid like the distribution itself, so that ties count as "at or above".
+        position = int(_on_grid(deviations, self.step).sum())
+        return float(np.clip(self.mass[position:].sum(), SMALLEST_P_VALUE, 1))
+
+
+def total_deviation(rows: IntArray, chance: FloatArray) -> Deviation:
+    """By convolution, in place of random draws: no seed, and p-values small enough to correct for many tests."""
+    expected = rows * chance
+    reach = 8 * np.sqrt(expected * (1 - chance)) + 8 * np.minimum(expected * (1 - chance), 1) ** 0.1 + 1
+    first = np.maximum(np.floor(expected - reach), 0).astype(np.int64)
+    sizes = np.minimum(np.ceil(expected + reach), rows).astype(np.int64) - first + 1
+    starts = np.cumsum(sizes) - sizes
+    owner = np.repeat(np.arange(len(rows)), sizes)
+    hits = np.arange(sizes.sum()) - starts[owner] + first[owner]
+    n, p = rows[owner], chance[owner]
+    mass = np.exp(_log_choose(n, hits) + xlogy(hits, p) + xlog1py(n - hits, -p))
+    mass /= np.bincount(owner, mass)[owner]
+    deviation = np.abs(hits - expected[owner])
+
+    means = np.bincount(owner, mass * deviation)
+    spread = float(np.sqrt(np.bincount(owner, mass * (deviation - means[owner]) ** 2).sum()))
+    largest = np.maximum.reduceat(deviation, starts)
+    # The sum passes this span with negligible probability, so nothing wraps around the grid.
+    span = max(min(largest.sum(), means.sum() + 10 * spread + 2 * largest.max()), 1.0)
+    cells = 2048 if len(rows) <= 128 else 8192
+    step = float(span / (cells - len(rows) - 1))
+    each = np.bincount(owner * cells + _on_grid(deviation, step), mass, len(rows) * cells).reshape(-1, cells)
+    total = np.fft.irfft(np.fft.rfft(each, axis=1).prod(axis=0), cells)
+    return Deviation(step, np.maximum(total, 0), float(means.sum()), spread)
+
+
+def binomial_range(rows: IntArray, chance: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The central 95% range of the observed share."""
+
+    def quantile(level: float) -> FloatArray:
+        low, high = np.zeros_like(rows), rows.copy()
+        while (low < high).any():
+            middle = (low + high) // 2
+            enough = bdtr(middle, rows, chance) >= level
+            low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
+        return low / rows
+
+    return quantile(TAIL), quantile(1 - TAIL)
+
+
+def beta_binomial(rows: int, a: float, b: float) -> Distribution:
+    """The share of successes in `rows` trials whose common chance is Beta(a, b)."""
+    hits = np.arange(rows + 1)
+    if b <= 0:
+        return Distribution(1 / rows, (hits == rows).astype(float))
+    return Distribution(1 / rows, np.exp(_log_choose(rows, hits) + betaln(hits + a, rows - hits + b) - betaln(a, b)))
+
+
+def _log_choose(rows: Array | int, hits: Array) -> FloatArray:
+    return gammaln(rows + 1) - gammaln(hits + 1) - gammaln(rows - hits + 1)
+
+
+def _on_grid(values: FloatArray, step: float) -> IntArray:
+    return np.floor(np.round(values, 7) / step + 0.5).astype(np.int64)

@@ -1,0 +1,44 @@
+"""Scores in order with ties pooled: the input of AUC, isotonic regression, Venn-Abers and MMCE."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Ascending values, each with its rows and how many of them are positive."""
+
+    values: FloatArray
+    rows: IntArray
+    hits: IntArray
+
+
+def rank(p: FloatArray, hit: Array) -> Ranked:
+    # Non-negative floats order like their bits. The label rides in the lowest bit, which saves an argsort.
+    keys = np.asarray(p, dtype=np.float64).view(np.uint64) << np.uint64(1)
+    keys |= hit.astype(np.uint8)
+    keys.sort()
+    hits = (keys & np.uint64(1)).view(np.int64)
+    keys >>= np.uint64(1)
+    values = keys.view(np.float64)
+    is_new = values[1:] != values[:-1]
+    if is_new.all():
+        return Ranked(values, np.ones(len(p), dtype=np.int64), hits)
+    starts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
+    return Ranked(values[starts], np.diff(starts, append=len(p)), np.add.reduceat(hits, starts))
+
+
+def isotonic_blocks(ranked: Ranked) -> Ranked:
+    """The flat stretches of the least-squares non-decreasing fit, each under its lowest value."""
+    # The fit can only step up where the share of positives does, so the solver needs only those places.
+    rises = (ranked.hits[1:] > 0) & (ranked.hits[:-1] < ranked.rows[:-1])
+    pooled = _pool(ranked, np.concatenate([[0], np.flatnonzero(rises) + 1]))
+    return _pool(pooled, isotonic_regression(pooled.hits / pooled.rows, weights=pooled.rows).blocks[:-1])
+
+
+def _pool(ranked: Ranked, starts: IntArray) -> Ranked:
+    return Ranked(ranked.values[starts], np.add.reduceat(ranked.rows, starts), np.add.reduceat(ranked.hits, starts))

@@ -1,0 +1,47 @@
+"""Numbers and lists as they are written for a reader, the same way everywhere."""
+
+import math
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quote(text: object, limit: int = 60) -> str:
+    shown = str(text)
+    return f'"{shown[: limit - 1]}…"' if len(shown) > limit else f'"{shown}"'
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    quoted = [quote(name) for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Adds digits until a share near 0 or 1 no longer reads as exactly 0% or 100%."""
+    while digits < 4 and 0 < share < 1 and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{100 * share:.{digits}f}%"
+
+
+def target(share: float) -> str:
+    """A share that the user chose, with no padding zeros."""
+    return f"{100 * share:.10g}%"
+
+
+def decimal(value: float) -> str:
+    return amount(value) if math.isinf(value) else f"{round(value, 4) + 0.0:.4f}"
+
+
+def amount(value: float) -> str:
+    """A quantity of any magnitude."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
