@@ -1,0 +1,32 @@
+"""From a file of predictions to a calibration verdict, conformal sets, a report and an export.
+
+Only the names here and in `calibkit.estimators` are public.
+"""
+
+from calibkit.api import binary_ece, classwise_ece, confidence_ece, fit_conformal, fit_map, read, write_report
+from calibkit.audit.audit import Audit, compare_models
+from calibkit.conformal.risk import control_risk
+from calibkit.data.predictions import Predictions
+from calibkit.errors import InputError
+from calibkit.export.export import Export, load_export
+from calibkit.settings import Settings
+from calibkit.version import __version__
+
+__all__ = [
+    "Audit",
+    "Export",
+    "InputError",
+    "Predictions",
+    "Settings",
+    "__version__",
+    "binary_ece",
+    "classwise_ece",
+    "compare_models",
+    "confidence_ece",
+    "control_risk",
+    "fit_conformal",
+    "fit_map",
+    "load_export",
+    "read",
+    "write_report",
+]

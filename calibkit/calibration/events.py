@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibkit.calibration.noise import BinEvidence
 from calibkit.data.predictions import Predictions
-from calibkit.stats.arrays import BoolArray, FloatArray, IntArray
+from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray, top_class
 from calibkit.stats.bins import BinTable, bin_table, edge_index
 from calibkit.stats.intervals import design_effect
 
@@ -21,10 +22,11 @@ class Event:
     def take(self, rows: IntArray) -> "Event":
         return Event(self.p[rows], self.hit[rows], None if self.clusters is None else self.clusters[rows])
 
-    def table(self, bins: int, binning: str) -> BinTable:
-        return bin_table(self.p, self.hit, bins, binning)
+    def evidence(self, bins: int, binning: str) -> BinEvidence:
+        table = bin_table(self.p, self.hit, bins, binning)
+        return BinEvidence(table, self._inflation(table))
 
-    def inflation(self, table: BinTable) -> float:
+    def _inflation(self, table: BinTable) -> float:
         """By how much rows that share a cluster inflate the variance of the bins' gaps."""
         if self.clusters is None:
             return 1.0
@@ -39,8 +41,15 @@ def event_of(data: Predictions, view: int) -> Event:
     if view == CONFIDENCE:
         predicted, confidence = data.top
         return Event(confidence, predicted == data.y, data.clusters)
-    hit = data.y[:, view] == 1 if data.task == "multilabel" else data.y == view
-    return Event(np.ascontiguousarray(data.proba[:, view]), hit, data.clusters)
+    return event_in(data.task, data.proba, data.y, view, data.clusters)
+
+
+def event_in(task: str, proba: FloatArray, y: Array, view: int, clusters: IntArray | None) -> Event:
+    if view == CONFIDENCE and task != "top-label":
+        predicted, confidence = top_class(proba)
+        return Event(confidence, predicted == y, clusters)
+    column = 1 if task == "top-label" else view
+    return Event(np.ascontiguousarray(proba[:, column]), y[:, column] == 1 if y.ndim == 2 else y == column, clusters)
 
 
 def judged_views(data: Predictions) -> list[int]:

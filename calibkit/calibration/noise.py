@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from calibkit.stats.arrays import FloatArray
 from calibkit.stats.bins import BinTable
-from calibkit.stats.counts import Deviation, total_deviation
-from calibkit.stats.intervals import TAIL, Estimate, Z
+from calibkit.stats.counts import Deviation, binomial_range, total_deviation
+from calibkit.stats.intervals import TAIL, Estimate, Z, share_bounds
 
 TAIL_GRID = np.geomspace(1e-9, 1, 400)
 
@@ -51,6 +52,16 @@ class BinEvidence:
         return math.sqrt(within + between) * self.per_count
 
     @property
+    def observed_bounds(self) -> tuple[FloatArray, FloatArray]:
+        """The 95% interval of each bin's share of positives."""
+        return share_bounds(self.table.hits / self.inflation, self.table.rows / self.inflation)
+
+    @property
+    def calibrated_range(self) -> tuple[FloatArray, FloatArray]:
+        """Where each bin's share would fall 95 times in 100, were the model calibrated."""
+        return binomial_range(np.ceil(self.table.rows / self.inflation).astype(np.int64), self.table.predicted)
+
+    @property
     def surprise(self) -> float:
         """Standard deviations above the noise floor. It ranks p-values that are too small to tell apart."""
         null = self.if_calibrated
@@ -73,7 +84,7 @@ class BinEvidence:
         )
 
     @property
-    def _smoothed(self) -> np.ndarray:
+    def _smoothed(self) -> FloatArray:
         return (self.table.hits + 0.5) / (self.table.rows + 1)
 
 
@@ -102,18 +113,18 @@ def judge(evidence: BinEvidence, tolerance: float, among: int = 1) -> str:
     return "pass" if evidence.estimate.high < tolerance else "inconclusive"
 
 
-def rows_to_settle(ece: Ece, rows: int, tolerance: float) -> int | None:
-    """About how many rows in all would move a bound past the tolerance. None if even 1,000 times as many would not."""
+def rows_to_settle(ece: Ece, rows: int, tolerance: float) -> int:
+    """About how many rows in all would move a bound past the tolerance."""
+    above = ece.high - ece.value
+    below = max(ece.value - ece.low, ece.noise_floor + above)
     # The observed ECE is roughly the true one and the noise floor added in quadrature.
     likely = math.sqrt(max(ece.value**2 - ece.noise_floor**2, 0))
-    growth = np.geomspace(1.2, 1000, 200)
+    # No number of rows settles an ECE right at the tolerance, but the truth is seldom that near a noisy estimate.
+    margin = max(abs(likely - tolerance), min(above / 2, tolerance / 2), tolerance / 50)
+    likely = tolerance + math.copysign(margin, likely - tolerance)
+    growth = np.geomspace(1.2, 1e9, 1000)
     expected = np.sqrt(likely**2 + ece.noise_floor**2 / growth)
-    below = max(ece.value - ece.low, ece.noise_floor + ece.high - ece.value)
-    settled = (expected + (ece.high - ece.value) / np.sqrt(growth) < tolerance) | (
-        expected - below / np.sqrt(growth) > tolerance
-    )
-    if not settled.any():
-        return None
-    needed = rows * float(growth[settled.argmax()])
+    settled = (expected + above / np.sqrt(growth) < tolerance) | (expected - below / np.sqrt(growth) > tolerance)
+    needed = rows * float(growth[settled].min(initial=growth[-1]))
     unit = 10 ** max(int(math.log10(needed)) - 1, 0)
     return int(math.ceil(needed / unit) * unit)

@@ -1,6 +1,6 @@
 """Calibration group by group, ranked by the evidence against each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from calibkit.stats.testing import holm
 class GroupEvidence:
     column: str
     name: str
+    view: int
     evidence: BinEvidence
 
 
@@ -31,22 +32,16 @@ class RankedGroup(GroupEvidence):
         return self.p_value <= SIGNIFICANCE
 
 
-def group_evidence(event: Event, groups: Mapping[str, Levels], bins: int, binning: str) -> list[GroupEvidence]:
-    found = []
-    for column, levels in groups.items():
-        for name, rows in zip(levels.names, members_of(levels.codes, len(levels.names)), strict=True):
-            if len(rows):
-                part = event.take(rows)
-                table = part.table(bins, binning)
-                found.append(GroupEvidence(column, name, BinEvidence(table, part.inflation(table))))
-    return found
+def group_evidence(event: Event, levels: Levels, bins: int, binning: str) -> dict[str, BinEvidence]:
+    members = zip(levels.names, members_of(levels.codes, len(levels.names)), strict=True)
+    return {name: event.take(rows).evidence(bins, binning) for name, rows in members if len(rows)}
 
 
 def rank_groups(groups: Sequence[GroupEvidence], tolerance: float) -> list[RankedGroup]:
     """Strongest evidence first. A large ECE on a handful of rows is weak evidence."""
     adjusted = holm(np.array([group.evidence.estimate.p_value for group in groups]))
     ranked = [
-        RankedGroup(group.column, group.name, group.evidence, float(p), judge(group.evidence, tolerance, len(groups)))
+        RankedGroup(**vars(group), p_value=float(p), verdict=judge(group.evidence, tolerance, len(groups)))
         for group, p in zip(groups, adjusted, strict=True)
     ]
 

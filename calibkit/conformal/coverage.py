@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibkit.conformal.thresholds import Thresholds
 from calibkit.data.text import Levels
+from calibkit.errors import TooFewRows
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.counts import Distribution, beta_binomial
 from calibkit.stats.intervals import SIGNIFICANCE, Estimate, design_effect, share
@@ -13,6 +15,15 @@ from calibkit.stats.order import conformal_rank
 from calibkit.stats.testing import holm, homogeneity_p_value
 
 DRIFT_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class Coverage:
+    rows: int
+    estimate: Estimate
+    # The central 95% of what chance allows, and the chance of a result this low.
+    expected_range: tuple[float, float]
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,25 @@ def coverage_by_chance(calibration_rows: int, test_rows: int, alpha: float, infl
 
 def chance_of_at_most(coverage: float, chance: Distribution) -> float:
     return min(float(chance.mass[: int(np.ceil(coverage / chance.step - 1e-9)) + 1].sum()), 1.0)
+
+
+def judge_coverage(covered: FloatArray, clusters: IntArray | None, thresholds: Thresholds) -> Coverage:
+    """Rows that have nothing to cover, marked NaN, are left out."""
+    counted = ~np.isnan(covered)
+    if not counted.any():
+        raise TooFewRows("No test row has a true label, so there is nothing to cover.")
+    covered, clusters = covered[counted], None if clusters is None else clusters[counted]
+    inflation = design_effect(covered - covered.mean(), clusters)
+    estimate = share(float(covered.sum()), len(covered), inflation)
+    chance = coverage_by_chance(sum(thresholds.rows), len(covered), thresholds.alpha, inflation)
+    low, high = chance.central_range()
+    if thresholds.by:
+        # Each stratum rounds its own rank up, so coverage runs above that of one shared threshold.
+        means = [min(conformal_rank(rows, thresholds.alpha) / (rows + 1), 1) for rows in thresholds.rows]
+        high = min(
+            high + max(float(np.average(means, weights=np.add(thresholds.rows, 1))) - 1 + thresholds.alpha, 0), 1
+        )
+    return Coverage(len(covered), estimate, (low, high), chance_of_at_most(estimate.value, chance))
 
 
 def slices_of(

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibkit.conformal.answers import Inputs, Intervals
+from calibkit.conformal.thresholds import Thresholds
 from calibkit.data.outputs import Forecast
-from calibkit.stats.arrays import BoolArray, FloatArray
+from calibkit.stats.arrays import FloatArray
 
 Band = tuple[FloatArray, FloatArray, FloatArray | float]
 
@@ -27,12 +29,6 @@ class IntervalScore:
         excess = np.maximum(low - y, y - high)
         with np.errstate(divide="ignore", over="ignore"):
             return np.divide(excess, scale, out=np.zeros(len(y)), where=excess != 0)
-
-    def bounds(self, forecast: Forecast, thresholds: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """A lower bound above the upper one is an empty interval."""
-        low, high, scale = self.band(forecast)
-        margin = np.where(np.isinf(thresholds), np.inf, np.nan_to_num(thresholds, posinf=0) * scale)
-        return low - margin, high + margin
 
 
 def absolute(forecast: Forecast) -> Band:
@@ -60,19 +56,14 @@ INTERVAL_SCORES = {
 }
 
 
-def covers(lower: FloatArray, upper: FloatArray, y: FloatArray) -> BoolArray:
-    # Taking a difference and adding it back can lose a last digit, and with it a value that ties with the threshold.
-    slack = 4 * np.spacing(np.maximum(np.abs(y), np.nan_to_num(upper - lower, posinf=0)))
-    return (lower - slack <= y) & (y <= upper + slack)
+@dataclass(frozen=True, eq=False)
+class IntervalPredictor:
+    score: str
+    thresholds: Thresholds
 
-
-def widths(lower: FloatArray, upper: FloatArray) -> FloatArray:
-    return np.maximum(upper - lower, 0)
-
-
-def winkler(lower: FloatArray, upper: FloatArray, y: FloatArray, alpha: float) -> FloatArray:
-    """The width, plus 2 / α times the distance of a miss. An empty interval counts as the point between its bounds."""
-    crossed = np.flatnonzero(lower > upper)
-    lower, upper = lower.copy(), upper.copy()
-    lower[crossed] = upper[crossed] = (lower[crossed] + upper[crossed]) / 2
-    return upper - lower + 2 / alpha * (np.maximum(lower - y, 0) + np.maximum(y - upper, 0))
+    def answer(self, inputs: Inputs, limits: FloatArray) -> Intervals:
+        assert inputs.forecast is not None
+        low, high, scale = INTERVAL_SCORES[self.score].band(inputs.forecast)
+        # An infinite threshold covers everything, even at a spread of zero.
+        margin = np.where(np.isinf(limits[:, 0]), np.inf, np.nan_to_num(limits[:, 0], posinf=0) * scale)
+        return Intervals(low - margin, high + margin)

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from calibkit.conformal.answers import Inputs, Sets
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.scores import Penalty
 from calibkit.conformal.thresholds import Thresholds
 from calibkit.data.arrays import checked_groups, checked_like
+from calibkit.data.splits import deal
 from calibkit.stats.arrays import BoolArray, FloatArray, IntArray, pick, two_columns
 from calibkit.stats.order import conformal_threshold
-from calibkit.stats.streams import sample_rows
+from calibkit.stats.streams import sample_rows, stream
 
 PENALTY_WEIGHTS = (0.001, 0.01, 0.1, 0.2, 0.5)
 UNTUNED = Penalty(0.01, 1)
@@ -37,23 +39,24 @@ class SetPredictor:
         values, order = checked_like(proba, self.classes)
         values = two_columns(values) if values.ndim == 1 else values
         limits = self.thresholds.for_rows(checked_groups(groups, len(values)))
-        sets = self.sets(values, self.scorer.uniforms(values), limits)
+        sets = self.answer(Inputs(values, self.scorer.uniforms(values)), limits).members
         return sets if order is None else sets[:, np.argsort(order)]
 
-    def sets(self, proba: FloatArray, u: FloatArray, limits: FloatArray) -> BoolArray:
-        sets = self.scorer.sets(proba, u, limits)
-        return with_top_class(sets, proba) if self.non_empty else sets
+    def answer(self, inputs: Inputs, limits: FloatArray) -> Sets:
+        sets = Sets(self.scorer.sets(inputs.proba, inputs.u, limits), self.classes)
+        if not self.non_empty:
+            return sets
+        empty = np.flatnonzero(sets.sizes == 0)
+        sets.members[empty, inputs.proba[empty].argmax(axis=1)] = True
+        return Sets(sets.members, self.classes)
 
 
-def with_top_class(sets: BoolArray, proba: FloatArray) -> BoolArray:
-    """Empty sets get their most probable class, in place."""
-    empty = np.flatnonzero(set_sizes(sets) == 0)
-    sets[empty, proba[empty].argmax(axis=1)] = True
-    return sets
-
-
-def set_sizes(sets: BoolArray) -> IntArray:
-    return np.einsum("ij->i", sets.view(np.uint8), dtype=np.int32)
+def spare_for_tuning(rows: int, clusters: IntArray | None, seed: int) -> tuple[IntArray, IntArray]:
+    """The positions that set the threshold, and the fifth that tunes the penalty."""
+    if rows < MIN_ROWS_TO_TUNE:
+        return np.arange(rows), np.arange(0)
+    spared = deal(np.arange(rows), TUNING_PARTS, clusters, stream(seed, "penalty rows"))[-1]
+    return np.delete(np.arange(rows), spared), spared
 
 
 def tuned(scorer: Scorer, proba: FloatArray, y: IntArray, u: FloatArray, alpha: float) -> Scorer:

@@ -53,7 +53,8 @@ def feature_of(name: str, old: Table, new: Table) -> Feature | None:
     return Feature(name, levels.folded().codes.astype(float), True) if len(levels.names) <= MAX_CATEGORIES else None
 
 
-def design_matrix(features: Sequence[Feature], rows: IntArray) -> FloatArray:
+def design_matrix(features: Sequence[Feature], rows: IntArray, reference: IntArray) -> FloatArray:
+    """A column for each category, and amounts in standard deviations of the reference rows."""
     columns = []
     for feature in features:
         values = feature.values[rows]
@@ -61,7 +62,8 @@ def design_matrix(features: Sequence[Feature], rows: IntArray) -> FloatArray:
             columns += [values == code for code in np.unique(values)]
             continue
         missing = np.isnan(values)
-        known = values[~missing] if not missing.all() else np.zeros(1)
+        known = feature.values[reference][~np.isnan(feature.values[reference])]
+        known = known if len(known) else np.zeros(1)
         columns.append(np.where(missing, 0, (values - known.mean()) / (known.std() or 1)))
         if missing.any():
             columns.append(missing)

@@ -12,7 +12,8 @@ from calibkit.data.numbers import parse_numbers
 from calibkit.data.table import Table
 from calibkit.data.text import Levels, as_text
 from calibkit.errors import InputError
-from calibkit.wording import quote
+from calibkit.stats.arrays import FloatArray
+from calibkit.wording import amount, quote
 
 BLANK = "(blank)"
 MAX_GROUPS = 1000
@@ -45,8 +46,7 @@ class GroupRule:
         is_code = pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py()
         if is_code or ((finite % 1 == 0).all() and len(np.unique(finite)) <= MAX_CODES):
             return cls(column)
-        edges = np.unique(np.quantile(finite, [0.25, 0.5, 0.75], method="lower"))
-        return cls(column, edges=tuple(edges.tolist()))
+        return cls(column, edges=_quartiles(finite))
 
     @classmethod
     def _of_dates(cls, table: Table, column: str) -> "GroupRule":
@@ -66,12 +66,7 @@ class GroupRule:
     def apply(self, table: Table, most: int | None = None) -> Levels:
         name = table.resolve(self.column)
         if self.edges:
-            values = parse_numbers(table, name).values
-            bounds = [f"{edge:.6g}" for edge in self.edges]
-            if len(set(bounds)) < len(bounds):
-                bounds = [repr(edge) for edge in self.edges]
-            names = [f"up to {bounds[0]}", *(f"{a} to {b}" for a, b in pairwise(bounds)), f"over {bounds[-1]}", BLANK]
-            return Levels(tuple(names), np.where(np.isnan(values), len(names) - 1, np.searchsorted(self.edges, values)))
+            return _between(parse_numbers(table, name).values, self.edges)
         if most and not self.period and (distinct := len(pc.unique(as_text(table.columns[name])))) > most:
             raise InputError(
                 f"Column {quote(name)} has {distinct:,} different values, and the limit for groups is {most:,}. "
@@ -84,6 +79,22 @@ class GroupRule:
         levels = levels.folded().renamed(lambda value: value or BLANK)
         order = sorted(range(len(levels.names)), key=lambda position: _sort_key(levels.names[position]))
         return Levels(tuple(levels.names[position] for position in order), np.argsort(order)[levels.codes])
+
+
+def quartile_levels(values: FloatArray) -> Levels:
+    return _between(values, _quartiles(values))
+
+
+def _quartiles(values: FloatArray) -> tuple[float, ...]:
+    return tuple(np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="lower")).tolist())
+
+
+def _between(values: FloatArray, edges: tuple[float, ...]) -> Levels:
+    bounds = [amount(edge) for edge in edges]
+    if len(set(bounds)) < len(bounds):
+        bounds = [repr(edge) for edge in edges]
+    names = [f"up to {bounds[0]}", *(f"{a} to {b}" for a, b in pairwise(bounds)), f"over {bounds[-1]}", BLANK]
+    return Levels(tuple(names), np.where(np.isnan(values), len(names) - 1, np.searchsorted(edges, values)))
 
 
 def _sort_key(name: str) -> tuple[int, str]:

@@ -1,6 +1,5 @@
 """Which class each probability column and each label stands for."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -15,8 +14,8 @@ from calibkit.wording import listing, quote
 def class_stems(columns: Sequence[str], labels: Levels | None = None) -> list[str]:
     """The columns' names without their common prefix and suffix, cut where most labels then find their column."""
     lowered = [name.lower() if len(name.lower()) == len(name) else name for name in columns]
-    prefix = os.path.commonprefix(lowered)
-    suffix = os.path.commonprefix([name[len(prefix) :][::-1] for name in lowered])[::-1]
+    prefix = _common_start(lowered)
+    suffix = _common_start([name[len(prefix) :][::-1] for name in lowered])[::-1]
 
     def cut(start: int, end: int) -> list[str]:
         return [name[start : len(name) - end] for name in columns]
@@ -121,6 +120,11 @@ def find_class(name: str, classes: Sequence[str]) -> int:
     if position < 0:
         raise InputError(f"{quote(name)} is not one of the classes, which are {listing(classes)}.")
     return position
+
+
+def _common_start(names: Sequence[str]) -> str:
+    first, last = min(names), max(names)
+    return first[: next((i for i, letter in enumerate(first) if letter != last[i]), len(first))]
 
 
 def _by_name(labels: Sequence[str], classes: Sequence[str]) -> IntArray:

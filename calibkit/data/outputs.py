@@ -47,6 +47,8 @@ class Outputs:
     forecast: Forecast | None = None
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # Whether values on another scale, such as percent, were all written between 0 and 1.
+    looks_like_probabilities: bool = False
 
 
 def read_outputs(table: Table, roles: Roles) -> Outputs:
@@ -69,6 +71,9 @@ def read_outputs(table: Table, roles: Roles) -> Outputs:
             problems += table.cell_problem(name, "not a probability from 0 to 1", invalid, advice)
         proba[outside] = np.nan
     outputs = Outputs(proba, None, problems)
+    if roles.scale != "probability":
+        highest = 0.01 if roles.scale == "percent" else 1
+        outputs.looks_like_probabilities = bool(values.min() >= 0 and 0 < values.max() <= highest)
     if exclusive:
         _check_sums(outputs, names, values)
     elif roles.task != "multilabel":

@@ -50,6 +50,9 @@ class Predictions:
     clusters: IntArray | None = None
     rows_dropped: int = 0
     notices: tuple[str, ...] = ()
+    # What the user said, before inference completed it.
+    given: Roles = Roles()
+    has_vector_cells: bool = False
     origin: Origin = Origin()
     _groups: dict[str, tuple[GroupRule, Levels]] = field(default_factory=dict, init=False)
 

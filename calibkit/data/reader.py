@@ -11,7 +11,7 @@ from calibkit.data.formats import Source, read_table
 from calibkit.data.infer import infer_roles
 from calibkit.data.join import join_labels
 from calibkit.data.labels import encode_flags, encode_labels
-from calibkit.data.numbers import parse_numbers
+from calibkit.data.numbers import is_vector_column, parse_numbers
 from calibkit.data.outputs import read_outputs
 from calibkit.data.predictions import Origin, Predictions
 from calibkit.data.roles import FORECAST_ROLES, Roles
@@ -38,7 +38,7 @@ def open_table(source: Source, given: Roles, labels: Source | None = None) -> Ta
 
 def predictions_from(table: Table, given: Roles) -> Predictions:
     roles, notices = infer_roles(table, given)
-    return validate(table.noting(*notices), roles)
+    return replace(validate(table.noting(*notices), roles), given=given)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:
@@ -50,7 +50,7 @@ def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictio
 def validate(table: Table, roles: Roles) -> Predictions:
     """Every row is checked against complete roles. Invalid ones are refused, or counted where the user allows it."""
     outputs = read_outputs(table, roles)
-    y, truth_problems, notices = _read_truth(table, roles)
+    y, truth_problems, notices = read_truth(table, roles)
     parts, part_problems = _read_parts(table, roles.split)
     clusters, cluster_problems = _read_clusters(table, roles.cluster)
     problems = [*table.problems, *outputs.problems, *truth_problems, *part_problems, *cluster_problems]
@@ -76,6 +76,7 @@ def validate(table: Table, roles: Roles) -> Predictions:
     return Predictions(
         y=y, proba=proba, forecast=forecast, roles=roles, table=replace(rest, problems=()), parts=parts,
         clusters=clusters, rows_dropped=dropped, notices=tuple(notices),
+        has_vector_cells=len(roles.proba) == 1 and is_vector_column(table.columns[roles.proba[0]]),
     )  # fmt: skip
 
 
@@ -85,7 +86,7 @@ def _beyond(problems: Sequence[Problem], table: Table) -> list[Problem]:
     return [problem for problem in problems if (problem.invalid & ~broken).any()]
 
 
-def _read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
+def read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
     if roles.task == "regression":
         numbers = parse_numbers(table, roles.label[0])
         return numbers.values.copy(), numbers.problems(table, roles.label[0]), []

@@ -1,5 +1,6 @@
 """Probability bins, (lo, hi] with 0 in the first, and the per-bin sums that calibration errors come from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,11 +63,20 @@ def edge_index(p: FloatArray, edges: FloatArray) -> IntArray:
 
 
 def bin_table(p: FloatArray, hit: Array, bins: int, binning: str = "width") -> BinTable:
-    edges = np.linspace(0, 1, bins + 1) if binning == "width" else mass_edges(p, bins)
+    if binning != "width":
+        return edge_table(p, hit, mass_edges(p, bins))
+    return _tabulate(p, hit, np.linspace(0, 1, bins + 1), lambda values: width_index(values, bins))
+
+
+def edge_table(p: FloatArray, hit: Array, edges: FloatArray) -> BinTable:
+    return _tabulate(p, hit, edges, lambda values: edge_index(values, edges))
+
+
+def _tabulate(p: FloatArray, hit: Array, edges: FloatArray, index_of: Callable[[FloatArray], IntArray]) -> BinTable:
     size = len(edges) - 1
     counts, expected = np.zeros(2 * size, dtype=np.int64), np.zeros(size)
     for block in blocks(len(p)):
-        index = width_index(p[block], bins) if binning == "width" else edge_index(p[block], edges)
+        index = index_of(p[block])
         expected += np.bincount(index, p[block], size)
         counts += np.bincount(2 * index + hit[block], minlength=2 * size)
     return BinTable.from_sums(edges, counts[::2] + counts[1::2], expected, counts[1::2].astype(float))

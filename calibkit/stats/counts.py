@@ -90,7 +90,13 @@ def beta_binomial(rows: int, a: float, b: float) -> Distribution:
     hits = np.arange(rows + 1)
     if b <= 0:
         return Distribution(1 / rows, (hits == rows).astype(float))
-    return Distribution(1 / rows, np.exp(_log_choose(rows, hits) + betaln(hits + a, rows - hits + b) - betaln(a, b)))
+    # Only the few counts near the mean have any mass, and the others would dominate the time.
+    mean = a / (a + b)
+    reach = 12 * np.sqrt(rows * mean * (1 - mean) * (a + b + rows) / (a + b + 1)) + 30 * (1 + rows / (a + b))
+    near = hits[np.abs(hits - rows * mean) <= reach]
+    mass = np.zeros(rows + 1)
+    mass[near] = np.exp(_log_choose(rows, near) + betaln(near + a, rows - near + b) - betaln(a, b))
+    return Distribution(1 / rows, mass)
 
 
 def _log_choose(rows: Array | int, hits: Array) -> FloatArray:

@@ -1,0 +1,154 @@
+"""The public functions. They validate what they are given, then call the core."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibkit.audit.audit import Audit, study_of
+from calibkit.calibration import ece
+from calibkit.conformal.scorer import Scorer
+from calibkit.conformal.scores import SCORES
+from calibkit.conformal.sets import SetPredictor, spare_for_tuning, tuned
+from calibkit.conformal.thresholds import Thresholds
+from calibkit.data.arrays import checked_groups, checked_pair
+from calibkit.data.formats import Source
+from calibkit.data.labels import default_positive
+from calibkit.data.predictions import Predictions
+from calibkit.data.reader import read_predictions
+from calibkit.data.roles import Roles
+from calibkit.data.text import Levels
+from calibkit.data.writing import write_whole
+from calibkit.errors import InputError, require_choice
+from calibkit.maps.calibrator import Calibrator, fit_calibrator
+from calibkit.maps.registry import MAPS, NONE
+from calibkit.settings import DEFAULTS, Settings
+from calibkit.stats.arrays import FloatArray, two_columns
+
+Names = str | Sequence[str] | None
+Classes = Sequence[Any] | None
+
+
+def read(
+    source: Source,
+    *,
+    label: Names = None,
+    proba: Names = None,
+    classes: Classes = None,
+    positive: Any = None,
+    group: Names = None,
+    split: str | None = None,
+    cluster: str | None = None,
+    confidence: str | None = None,
+    predicted: str | None = None,
+    correct: str | None = None,
+    prediction: str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    sigma: str | None = None,
+    task: str | None = None,
+    scale: str | None = None,
+    drop_invalid: bool = False,
+    sheet: str | None = None,
+    labels: Source | None = None,
+    id: str | None = None,
+) -> Predictions:
+    """Read a file or a DataFrame. Each argument is the flag of the same name, and is inferred when left out."""
+    roles = {name: value for name, value in locals().items() if name not in ("source", "labels")}
+    return read_predictions(source, Roles.from_dict(roles), labels)
+
+
+def binary_ece(
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+) -> float:
+    """Σ over bins of (rows in bin / rows) × |share positive − mean probability|, for two classes."""
+    settings = Settings(bins=bins, binning=binning)
+    codes, values, names = checked_pair(y, proba, classes)
+    if len(names) != 2:
+        raise InputError(f"binary_ece takes two classes, not {len(names)}. Use classwise_ece or confidence_ece.")
+    if values.ndim == 1:
+        return ece.binary_ece(values, codes, settings.bins, binning)
+    positive = default_positive(names)
+    return ece.binary_ece(np.ascontiguousarray(values[:, positive]), codes == positive, settings.bins, binning)
+
+
+def classwise_ece(
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+) -> float:
+    """The unweighted mean over all classes of the one-vs-rest binary ECE."""
+    settings = Settings(bins=bins, binning=binning)
+    codes, values, _ = checked_pair(y, proba, classes)
+    return ece.classwise_ece(_matrix(values), codes, settings.bins, binning)
+
+
+def confidence_ece(
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+) -> float:
+    """The binary ECE of the top probability against "the top class is right". Ties go to the first column."""
+    settings = Settings(bins=bins, binning=binning)
+    codes, values, _ = checked_pair(y, proba, classes)
+    return ece.confidence_ece(_matrix(values), codes, settings.bins, binning)
+
+
+def fit_map(
+    name: str,
+    y: Any,
+    proba: Any,
+    *,
+    classes: Classes = None,
+    multiclass: str = DEFAULTS.multiclass,
+    bins: int = DEFAULTS.bins,
+) -> Calibrator:
+    """Fit a calibration map. The result's `apply(proba)` returns probabilities in the shape it was given."""
+    require_choice("map", name, [NONE, *MAPS])
+    settings = Settings(bins=bins, multiclass=multiclass)
+    codes, values, names = checked_pair(y, proba, classes)
+    positive = 1 if values.ndim == 1 else default_positive(names)
+    return fit_calibrator(name, values, codes, names, positive=positive, multiclass=multiclass, bins=settings.bins)
+
+
+def fit_conformal(
+    y: Any,
+    proba: Any,
+    alpha: float = DEFAULTS.alpha,
+    *,
+    score: str = "lac",
+    randomize: bool = DEFAULTS.randomize,
+    non_empty: bool = DEFAULTS.non_empty,
+    condition_on: str | None = None,
+    groups: Any = None,
+    classes: Classes = None,
+    seed: int = DEFAULTS.seed,
+) -> SetPredictor:
+    """Set a threshold on held-out rows. The result's `predict(proba)` returns an (n, K) array of booleans.
+
+    `condition_on="class"` sets one for each class. `groups` sets one for each group, and `predict` then needs them.
+    """
+    require_choice("score", score, SCORES)
+    settings = Settings(alpha=alpha, seed=seed, randomize=randomize, non_empty=non_empty)
+    if condition_on not in (None, "class") or (condition_on and groups is not None):
+        raise InputError('Pass either condition_on="class", or groups= with a group for each row.')
+    codes, values, names = checked_pair(y, proba, classes)
+    values, scorer = _matrix(values), Scorer(score, randomize, settings.seed)
+    strata = Levels(names, codes) if condition_on else checked_groups(groups, len(codes))
+    u = scorer.uniforms(values)
+    if SCORES[score].penalised:
+        kept, spared = spare_for_tuning(len(codes), None, settings.seed)
+        scorer = tuned(scorer, values[spared], codes[spared], u[spared], settings.alpha)
+        values, codes, u, strata = values[kept], codes[kept], u[kept], strata and strata.take(kept)
+    thresholds = Thresholds.fit(scorer.of_labels(values, codes, u), settings.alpha, condition_on or "group", strata)
+    return SetPredictor(names, scorer, thresholds, non_empty)
+
+
+def write_report(audit: Audit, path: str | Path) -> None:
+    """Write the audit as one self-contained HTML file."""
+    # Imported here, so that `import calibkit` does not load plotly.
+    from calibkit.report.document import full_report
+    from calibkit.report.html import render_report
+
+    write_whole(path, render_report(full_report(study_of(audit))).encode())
+
+
+def _matrix(proba: FloatArray) -> FloatArray:
+    return two_columns(proba) if proba.ndim == 1 else proba

@@ -1,0 +1,1 @@
+"""Predictions and settings, with lazy results. This layer alone owns the splits."""

@@ -1,0 +1,71 @@
+"""The audit as users hold it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from calibkit.audit import shipping
+from calibkit.audit.batch import Batch, BatchOptions
+from calibkit.audit.compare import comparison_summary
+from calibkit.audit.study import Study
+from calibkit.audit.summary import batch_summary, summary
+from calibkit.data.formats import Source, read_table
+from calibkit.data.predictions import Predictions
+from calibkit.errors import InputError
+from calibkit.export.export import Export, with_added
+from calibkit.settings import DEFAULTS, Settings
+
+
+class Audit:
+    """Predictions and settings. Each result is computed when first asked for, and no order of asking changes it."""
+
+    def __init__(self, data: Predictions, settings: Settings = DEFAULTS) -> None:
+        if not isinstance(data, Predictions) or not isinstance(settings, Settings):
+            raise InputError("Audit takes Predictions, from calibkit.read or Predictions.from_arrays, and Settings.")
+        self._study = Study(data, settings)
+
+    @property
+    def data(self) -> Predictions:
+        return self._study.data
+
+    @property
+    def settings(self) -> Settings:
+        return self._study.settings
+
+    def summary(self, part: str | None = None) -> Any:
+        """The dict that `calibkit audit --json` prints, or one part of it, computing nothing else."""
+        return summary(self._study, part)
+
+    def export(self) -> Export:
+        """The fitted map and thresholds that this audit measured."""
+        return shipping.export(self._study)
+
+    def check(
+        self,
+        batch: Source,
+        *,
+        weights: str | None = None,
+        outliers: str | None = None,
+        features: Sequence[str] = (),
+        fdr: float = BatchOptions.fdr,
+    ) -> tuple[dict[str, Any], pd.DataFrame]:
+        """Apply the audit to a later batch: the dict that `calibkit check --json` prints, and the answered rows.
+
+        `weights` and `outliers` each name a column of both tables, or are "auto" to be learnt from `features`.
+        """
+        table = read_table(batch)
+        chosen = (features,) if isinstance(features, str) else tuple(features)
+        checked = Batch(self._study, table, BatchOptions(weights, outliers, chosen, fdr))
+        is_frame = isinstance(batch, pd.DataFrame)
+        frame = batch if is_frame else pd.DataFrame({name: cells.to_pandas() for name, cells in table.columns.items()})
+        return batch_summary(checked), with_added(frame, table, checked.columns())
+
+
+def study_of(audit: Audit) -> Study:
+    return audit._study
+
+
+def compare_models(models: Mapping[str, Predictions], settings: Settings = DEFAULTS) -> dict[str, Any]:
+    """Each model's scores, and every pair's paired difference, for predictions on the same rows."""
+    return comparison_summary({str(name): study_of(Audit(data, settings)) for name, data in models.items()})

@@ -1,0 +1,178 @@
+"""The model's own calibration, on all rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.audit.options import EXCLUSIVE_TASKS
+from calibkit.audit.study import Study, lazy
+from calibkit.calibration import distribution, smooth
+from calibkit.calibration.diagnostics import Diagnostics, diagnose
+from calibkit.calibration.ece import class_tables
+from calibkit.calibration.events import CONFIDENCE, Event, event_of, judged_views
+from calibkit.calibration.noise import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
+from calibkit.calibration.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
+from calibkit.errors import InputError
+from calibkit.stats.arrays import log_odds, sigmoid
+from calibkit.stats.bins import BinTable, edge_table
+from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
+
+BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
+MAX_SCANNED_GROUPS = 50
+MAX_SCANNED_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`view` is the one that decides it: for multilabel data, the worst label."""
+
+    outcome: str
+    view: int
+    ece: Ece
+    rows_needed: int | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    groups: list[RankedGroup]
+    columns: list[str]
+    skipped: list[str]
+
+
+def event(study: Study, view: int) -> Event:
+    return _judged_event(study, view) if judged_views(study.data) == [view] else event_of(study.data, view)
+
+
+@lazy(keep=1)
+def _judged_event(study: Study, view: int) -> Event:
+    return event_of(study.data, view)
+
+
+@lazy()
+def evidence(study: Study, view: int) -> BinEvidence:
+    return event(study, view).evidence(study.settings.bins, study.settings.binning)
+
+
+@lazy(keep=2)
+def class_evidence(study: Study) -> list[BinEvidence]:
+    data = study.data
+    if data.task == "top-label":
+        return []
+    if data.task != "multiclass" or data.clusters is not None:
+        return [evidence(study, view) for view in range(len(data.classes))]
+    return [
+        BinEvidence(table) for table in class_tables(data.proba, data.y, study.settings.bins, study.settings.binning)
+    ]
+
+
+def binary_ece_of(study: Study) -> Ece | None:
+    return evidence(study, judged_views(study.data)[0]).estimate if study.data.task == "binary" else None
+
+
+def confidence_ece_of(study: Study) -> Ece | None:
+    return None if study.data.task == "multilabel" else evidence(study, CONFIDENCE).estimate
+
+
+@lazy()
+def classwise_ece_of(study: Study) -> Ece | None:
+    classes = class_evidence(study)
+    if study.data.task == "binary":
+        # The two classes mirror each other, but for values on a bin's edge.
+        return Ece(*np.mean([list(vars(each.estimate).values()) for each in classes], axis=0).tolist())
+    for position, each in enumerate(classes if len(classes) > 50 else []):
+        if position % 50 == 0:
+            study.progress(position / len(classes), "Checking each class")
+        _ = each.estimate
+    return mean_estimate(classes) if classes else None
+
+
+def verdict(study: Study) -> Verdict:
+    return verdict_on({view: evidence(study, view) for view in judged_views(study.data)}, study.settings.tolerance)
+
+
+def verdict_on(judged: dict[int, BinEvidence], tolerance: float) -> Verdict:
+    """Fails if any view fails, and passes only if all do."""
+    outcomes = {view: judge(each, tolerance, len(judged)) for view, each in judged.items()}
+    severity = ["pass", "inconclusive", "fail"]
+    view = max(judged, key=lambda each: (severity.index(outcomes[each]), judged[each].estimate.high))
+    ece, is_open = judged[view].estimate, outcomes[view] == "inconclusive"
+    return Verdict(
+        outcomes[view], view, ece, rows_to_settle(ece, judged[view].table.total, tolerance) if is_open else None
+    )
+
+
+@lazy()
+def distribution_error(study: Study) -> distribution.DistributionError | None:
+    data = study.data
+    if data.task not in EXCLUSIVE_TASKS:
+        return None
+    inflation = 1.0 if data.clusters is None else max(each.inflation for each in class_evidence(study))
+    return distribution.distribution_error(data.proba, data.y, study.settings.seed, inflation)
+
+
+@lazy()
+def diagnostics(study: Study, view: int) -> Diagnostics:
+    return diagnose(event(study, view), 1.0 if study.data.clusters is None else evidence(study, view).inflation)
+
+
+@lazy()
+def smooth_curve(study: Study, view: int) -> smooth.SmoothCurve:
+    return smooth.smooth_curve(event(study, view))
+
+
+@lazy()
+def isotonic_curve(study: Study, view: int) -> tuple[Ranked, float, float]:
+    """The curve's steps, the highest probability given, and MMCE, which needs the same ordering."""
+    ranked = rank(event(study, view).p, event(study, view).hit)
+    return isotonic_blocks(ranked), float(ranked.values[-1]), smooth.mmce(ranked)
+
+
+@lazy()
+def log_odds_table(study: Study, view: int) -> BinTable:
+    """Bins of equal width in log-odds, which spread out the ends of the scale."""
+    chosen = event(study, view)
+    low, high = np.clip(np.quantile(log_odds(chosen.p), [0.005, 0.995]), -12, 12)
+    inner = sigmoid(np.linspace(low, high, study.settings.bins + 1)[1:-1])
+    return edge_table(chosen.p, chosen.hit, np.concatenate([[0], np.unique(inner), [1]]))
+
+
+@lazy()
+def ece_by_bin_count(study: Study, view: int) -> list[tuple[int, float, float]]:
+    """The ECE and its noise floor for each number of bins."""
+    found = [event(study, view).evidence(bins, study.settings.binning) for bins in BIN_COUNTS]
+    return [
+        (bins, each.table.ece, each.if_calibrated.mean * each.per_count)
+        for bins, each in zip(BIN_COUNTS, found, strict=True)
+    ]
+
+
+@lazy(keep=2)
+def _column_evidence(study: Study, column: str) -> list[GroupEvidence]:
+    levels, settings = study.data.groups(column), study.settings
+    return [
+        GroupEvidence(column, name, view, found)
+        for view in judged_views(study.data)
+        for name, found in group_evidence(event(study, view), levels, settings.bins, settings.binning).items()
+    ]
+
+
+def subgroups(study: Study, columns: tuple[str, ...]) -> list[RankedGroup]:
+    found = []
+    for position, column in enumerate(columns):
+        study.progress(position / len(columns), "Checking groups")
+        found += _column_evidence(study, column)
+    return rank_groups(found, study.settings.tolerance)
+
+
+@lazy(keep=2)
+def scan(study: Study) -> Scan:
+    """Every other column's groups, corrected as one family of tests."""
+    data = study.data
+    usable = []
+    for column in data.other_columns[:MAX_SCANNED_COLUMNS]:
+        try:
+            if 1 < np.count_nonzero(data.groups(column).counts) <= MAX_SCANNED_GROUPS:
+                usable.append(column)
+        except InputError:
+            continue
+    return Scan(subgroups(study, tuple(usable)), usable, [name for name in data.other_columns if name not in usable])

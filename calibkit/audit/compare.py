@@ -1,0 +1,83 @@
+"""Several models on the same rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from calibkit.audit import calibration
+from calibkit.audit.scores import row_losses
+from calibkit.audit.study import Study
+from calibkit.audit.summary import plain, summary
+from calibkit.data.predictions import Predictions
+from calibkit.data.text import find_names
+from calibkit.errors import InputError
+from calibkit.export.document import strict
+from calibkit.stats import intervals
+from calibkit.stats.intervals import Estimate
+from calibkit.wording import quote
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean over rows of `first`'s loss minus `second`'s: negative where `first` is better."""
+
+    first: str
+    second: str
+    losses: dict[str, Estimate]
+
+
+def paired_differences(studies: Mapping[str, Study]) -> list[Difference]:
+    if len(studies) < 2:
+        raise InputError("Comparing needs at least two models.")
+    (reference, base), *others = studies.items()
+    for name, study in others:
+        if cause := _mismatch(base.data, study.data):
+            raise InputError(
+                f"{quote(name)} and {quote(reference)} are not about the same rows: {cause}. "
+                "A paired comparison needs the same rows in the same order."
+            )
+    losses = {name: row_losses(study) for name, study in studies.items()}
+    return [
+        Difference(
+            a, b, {kind: intervals.mean(losses[a][kind] - losses[b][kind], base.data.clusters) for kind in losses[a]}
+        )
+        for a, b in combinations(studies, 2)
+    ]
+
+
+def comparison_summary(studies: Mapping[str, Study]) -> dict[str, Any]:
+    def described(study: Study) -> dict[str, Any]:
+        verdict = calibration.verdict(study) if study.data.classes else None
+        return summary(study, "scores") | {
+            "ece": verdict and plain(verdict.ece),
+            "verdict": verdict and verdict.outcome,
+        }
+
+    differences = [
+        {"first": each.first, "second": each.second} | {kind: plain(value) for kind, value in each.losses.items()}
+        for each in paired_differences(studies)
+    ]
+    return strict({"models": {name: described(study) for name, study in studies.items()}, "differences": differences})
+
+
+def _mismatch(first: Predictions, second: Predictions) -> str | None:
+    if first.task != second.task:
+        return f"one is {second.task} and the other {first.task}"
+    if len(first) != len(second):
+        return f"they have {len(second):,} and {len(first):,} rows"
+    order = find_names(first.classes, second.classes)
+    if len(first.classes) != len(second.classes) or (order < 0).any():
+        return "their classes differ"
+    if first.task == "top-label":
+        # Whether each model was right differs by model, so only the label columns can show a mismatch.
+        labels = [data.groups(data.roles.label[0]) for data in (first, second) if data.roles.label]
+        same = [np.array(each.names)[each.codes] for each in labels]
+        differs = same[0] != same[1] if len(same) == 2 else np.zeros(len(first), dtype=bool)
+    elif first.y.ndim == 2:
+        differs = (first.y != second.y[:, order]).any(axis=1)
+    else:
+        differs = order[first.y] != second.y if first.classes else ~np.isclose(first.y, second.y, rtol=1e-6, atol=0)
+    return f"their labels first differ in row {first.table.row_numbers[differs.argmax()]}" if differs.any() else None

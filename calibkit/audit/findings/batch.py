@@ -1,0 +1,90 @@
+"""Findings about a later batch."""
+
+from collections.abc import Iterator
+
+
+from calibkit.audit.batch import LEARNT, Batch
+from calibkit.audit.findings.calibration import VERDICT_LEVELS
+from calibkit.audit.findings.conformal import coverage_level
+from calibkit.audit.findings.finding import STANDING, Finding, ece_name, share_with_interval, with_interval, worst_first
+from calibkit.stats.intervals import SIGNIFICANCE
+from calibkit.wording import count, listing, percent, target
+
+PAGE = "new_data"
+# Under this many rows, only a gross shift would show.
+FEW_ROWS = 100
+COLLAPSED_SHARE = 0.1
+
+
+def batch_findings(batch: Batch) -> list[Finding]:
+    """The answer to "can the guarantee be trusted?" comes first."""
+    return [_resemblance(batch), *worst_first([*_with_labels(batch), *_weights(batch), *_outliers(batch)])]
+
+
+def _resemblance(batch: Batch) -> Finding:
+    shifted = [each.name for each in batch.shifts if each.p_value <= SIGNIFICANCE]
+    if shifted:
+        text = f"The guarantee cannot be trusted on this batch: it differs from the calibration rows in {listing(shifted, 3)}."
+        return Finding("batch-shifted", "warn", text, PAGE)
+    measured = batch.coverage_of(batch.answer)
+    if measured and coverage_level(measured) == "fail":
+        text = "The guarantee does not hold on this batch: its inputs look familiar, but its labels follow them differently."
+        return Finding("batch-labels-shifted", "fail", text, PAGE)
+    if min(len(batch.old), len(batch.new)) < FEW_ROWS:
+        text = f"No shift shows, but {count(min(len(batch.old), len(batch.new)), 'row')} would reveal only a large one."
+        return Finding("batch-too-small", "info", text, PAGE)
+    caveat = "" if batch.truth else " Only labels could show that the same inputs now lead to other outcomes."
+    return Finding(
+        "batch-alike",
+        "pass",
+        f"The batch looks like the calibration rows, so nothing speaks against the guarantee.{caveat}",
+        PAGE,
+    )
+
+
+def _with_labels(batch: Batch) -> Iterator[Finding]:
+    goal = target(1 - batch.study.settings.alpha)
+    if measured := batch.coverage_of(batch.answer):
+        # Weights replace the unweighted answers, so those are no longer what is judged.
+        level = "info" if batch.weighting else coverage_level(measured)
+        text = (
+            f"{'Without weights, coverage' if batch.weighting else 'Coverage'} on the batch's {count(measured.rows, 'labelled row')} "
+            f"is {share_with_interval(measured.estimate)}, against a target of {goal}."
+        )
+        yield Finding("batch-coverage", level, text, PAGE)
+    if batch.weighting and (measured := batch.coverage_of(batch.weighting.answer, batch.weighting.effective_rows)):
+        text = f"With weights, coverage is {share_with_interval(measured.estimate)}."
+        yield Finding("batch-weighted-coverage", coverage_level(measured), text, PAGE)
+    if verdict := batch.verdict:
+        text = f"On the batch, the {ece_name(batch.study.data, verdict.view)} is {with_interval(verdict.ece)}: {STANDING[verdict.outcome]}."
+        yield Finding(f"batch-calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, PAGE)
+
+
+def _weights(batch: Batch) -> Iterator[Finding]:
+    if not (weighting := batch.weighting):
+        return
+    text = f"Weighted, the {weighting.calibration_rows:,} calibration rows count as {weighting.effective_rows:,.0f}."
+    if weighting.effective_rows < max(COLLAPSED_SHARE * weighting.calibration_rows, 2 / batch.study.settings.alpha):
+        text += (
+            f" That is too few: the batch lies mostly outside what was audited, and {percent(weighting.unbounded_share)} "
+            "of its rows get no finite threshold. Label rows like these and audit again."
+        )
+        yield Finding("weights-collapsed", "warn", text, PAGE)
+    else:
+        estimated = ", and these weights are estimates" if batch.options.weights == LEARNT else ""
+        yield Finding("weights", "info", f"{text} Weights repair a shift of the inputs only{estimated}.", PAGE)
+
+
+def _outliers(batch: Batch) -> Iterator[Finding]:
+    if not (outliers := batch.outliers):
+        return
+    flagged, rate = int(outliers.flagged.sum()), batch.options.fdr
+    if flagged:
+        text = f"{count(flagged, 'row')} unlike the audited ones. On average at most {target(rate)} of such flags are false."
+        yield Finding("outliers", "warn", text, PAGE)
+        return
+    fewest = len(outliers.p_values) / (rate * (outliers.calibration_rows + 1))
+    limit = (
+        f" With this many clean rows, fewer than {fewest:,.0f} outliers could not be flagged." if fewest > 1.5 else ""
+    )
+    yield Finding("no-outliers", "pass" if not limit else "info", f"No row stands out as an outlier.{limit}", PAGE)

@@ -1,0 +1,36 @@
+"""Settings and column roles in one JSON file, which the dashboard writes and the command line reads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from calibkit.data.formats import read_bytes
+from calibkit.data.roles import Roles
+from calibkit.errors import InputError
+from calibkit.settings import Settings
+
+FORMAT = 1
+
+
+def settings_json(settings: Settings, roles: Roles) -> str:
+    return (
+        json.dumps({"format": FORMAT, **settings.to_dict(), "columns": roles.to_dict()}, indent=2, ensure_ascii=False)
+        + "\n"
+    )
+
+
+def read_settings(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the roles that the file names. Any may be left out."""
+    content = read_bytes(path)
+    try:
+        document = json.loads(content)
+    except ValueError as error:
+        raise InputError(f'The settings file is not JSON ({error}). It should look like {{"alpha": 0.1}}.') from None
+    if not isinstance(document, dict) or not isinstance(document.get("columns", {}), dict):
+        raise InputError('The settings file must hold one object, such as {"alpha": 0.1, "columns": {"label": "y"}}.')
+    if (version := document.pop("format", FORMAT)) != FORMAT:
+        raise InputError(
+            f"The settings file has format {version}, which is newer than this calibkit reads. Upgrade calibkit."
+        )
+    roles = document.pop("columns", {})
+    return document, roles

@@ -1,0 +1,1 @@
+"""The fitted map and thresholds: what production applies, and what the audit measures."""

@@ -1,0 +1,96 @@
+"""The export as users hold it: saved, loaded and applied."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibkit.data.formats import read_bytes, read_table
+from calibkit.data.predictions import Predictions
+from calibkit.data.table import Table
+from calibkit.data.writing import write_whole
+from calibkit.errors import InputError
+from calibkit.export.document import FORMAT, Document, checksum, describe, rebuild
+from calibkit.export.pipeline import Pipeline
+from calibkit.export.vectors import make_vectors, vectors_hold
+from calibkit.version import __version__
+from calibkit.wording import listing
+
+REMEDY = "Export it again from the audit."
+
+
+class Export:
+    """A fitted map and its thresholds. Get one from `Audit.export` or `calibkit.load_export`."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._pipeline = verified_pipeline(document)
+
+    def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with calibrated probabilities and sets, or intervals, added. It needs no labels."""
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"apply takes a pandas DataFrame, not a {type(frame).__name__}.")
+        table = read_table(frame)
+        return with_added(frame, table, self._pipeline.apply(table))
+
+    def to_json(self) -> str:
+        return json.dumps(self._document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def save(self, path: str | Path) -> None:
+        write_whole(path, self.to_json().encode())
+
+
+def make_export(pipeline: Pipeline, data: Predictions, provenance: dict[str, Any]) -> Export:
+    fitted = describe(pipeline)
+    header = {"format": FORMAT, "calibkit": __version__, "data": provenance}
+    return Export(header | fitted | {"checksum": checksum(fitted), "test_vectors": make_vectors(pipeline, data)})
+
+
+def load_export(path: str | Path) -> Export:
+    """Read an export and check it against its checksum and test vectors."""
+    return Export(parse_document(read_bytes(Path(path))))
+
+
+def parse_document(content: bytes) -> Document:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise InputError(f"The export is damaged: it is not whole JSON. {REMEDY}") from None
+
+
+def verified_pipeline(document: Document) -> Pipeline:
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise InputError("This is not a calibkit export. Make one with calibkit audit --export.")
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"The export has format {document['format']}, which is newer than this calibkit reads ({FORMAT}). "
+            "Upgrade calibkit."
+        )
+    try:
+        is_whole = document["format"] == FORMAT and checksum(document) == document["checksum"]
+        if is_whole and vectors_hold(pipeline := rebuild(document), document["test_vectors"]):
+            return pipeline
+    except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
+        raise InputError(f"The export is damaged, or is no export: {error} is missing or wrong. {REMEDY}") from None
+    raise InputError(f"The export is damaged or was edited: its checksum or test vectors do not match. {REMEDY}")
+
+
+def with_added(frame: pd.DataFrame, table: Table, added: dict[str, Any]) -> pd.DataFrame:
+    _check_free(table, added)
+    plain = {
+        name: values if isinstance(values, np.ndarray) else values.to_pandas().array for name, values in added.items()
+    }
+    return pd.concat([frame, pd.DataFrame(plain, index=frame.index)], axis=1)
+
+
+def output_columns(table: Table, added: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Every input column under the header it had, then the added ones."""
+    _check_free(table, added)
+    return table.columns | added, [*(table.headers.get(name, name) for name in table.columns), *added]
+
+
+def _check_free(table: Table, added: dict[str, Any]) -> None:
+    if taken := [name for name in added if name in table.columns]:
+        raise InputError(f"The rows already have {listing(taken)}, which would be overwritten. Rename or remove them.")

@@ -1,0 +1,92 @@
+"""From a model's outputs to calibrated probabilities and sets or intervals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calibkit.conformal.answers import Answer, Inputs, Sets
+from calibkit.conformal.regression import IntervalPredictor
+from calibkit.conformal.scorer import Scorer
+from calibkit.conformal.sets import SetPredictor
+from calibkit.data.groups import GroupRule
+from calibkit.data.outputs import Outputs, read_outputs
+from calibkit.data.roles import OUTPUT_ROLES, Roles
+from calibkit.data.table import Table, describe_problems
+from calibkit.errors import InputError
+from calibkit.maps.calibrator import Calibrator
+from calibkit.stats.arrays import FloatArray
+from calibkit.wording import listing
+
+Predictor = SetPredictor | IntervalPredictor
+# With this many rows, logits or percentages that all lie in [0, 1] are no coincidence.
+ROWS_TO_SEE_SCALE = 30
+
+
+@dataclass(frozen=True)
+class RiskRule:
+    """Keep each class whose 1 − p is at most the threshold."""
+
+    loss: str
+    alpha: float
+    threshold: float
+    costs: tuple[float, ...] = ()
+
+    def sets(self, proba: FloatArray, classes: tuple[str, ...]) -> Sets:
+        return Sets(1 - proba <= self.threshold, classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    roles: Roles
+    calibrator: Calibrator
+    predictor: Predictor | None = None
+    group: GroupRule | None = None
+    risk: RiskRule | None = None
+
+    def read(self, table: Table) -> Outputs:
+        """Every row must be valid, since every row gets an answer."""
+        needed = self.roles.columns(OUTPUT_ROLES) + ([self.group.column] if self.group else [])
+        if missing := [name for name in needed if table.find(name) is None]:
+            raise InputError(
+                f"The file lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the export needs. "
+                f"Its columns are {listing(table.columns, 12)}. Name them as in the audited file."
+            )
+        outputs = read_outputs(table, self.roles.spelled_as_in(table))
+        if problems := [*table.problems, *outputs.problems]:
+            raise InputError(f"{describe_problems(problems, table.row_numbers)}\nCorrect or remove those rows.")
+        if outputs.looks_like_probabilities and len(table) >= ROWS_TO_SEE_SCALE:
+            raise InputError(
+                f"The export expects the scale {self.roles.scale}, but every value in {listing(needed, 3)} lies "
+                "from 0 to 1, like probabilities. Give the values on the scale of the audited file."
+            )
+        return outputs
+
+    def inputs(self, outputs: Outputs) -> Inputs:
+        scorer = self.predictor.scorer if isinstance(self.predictor, SetPredictor) else Scorer("lac")
+        return Inputs(self.calibrator.transform(outputs.proba), scorer.uniforms(outputs.proba), outputs.forecast)
+
+    def answer(self, inputs: Inputs, table: Table) -> Answer | None:
+        if self.predictor is None:
+            return None
+        groups = self.group.apply(table) if self.group else None
+        return self.predictor.answer(inputs, self.predictor.thresholds.for_rows(groups))
+
+    def columns(self, inputs: Inputs, answer: Answer | None) -> dict[str, Any]:
+        """What is added to each row."""
+        classes = self.roles.classes
+        added: dict[str, Any] = {f"calibrated_{name}": inputs.proba[:, k] for k, name in enumerate(classes)}
+        if self.roles.task == "top-label":
+            added = {"calibrated_confidence": inputs.proba[:, 1]}
+        added |= answer.columns() if answer else {}
+        if self.risk:
+            kept = self.risk.sets(inputs.proba, classes)
+            if self.risk.costs:
+                added["risk_set"] = kept.as_text()
+            else:
+                added["flagged"] = kept.members[:, classes.index(str(self.roles.positive))].astype(np.int8)
+        return added
+
+    def apply(self, table: Table) -> dict[str, Any]:
+        inputs = self.inputs(self.read(table))
+        return self.columns(inputs, self.answer(inputs, table))

@@ -1,0 +1,1 @@
+"""Sections, one for each of a reader's questions, and their HTML and terminal renderers."""

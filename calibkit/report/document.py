@@ -1,0 +1,106 @@
+"""The whole report: which sections it has, and their stored form."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import plotly.graph_objects as go
+
+from calibkit.audit.findings.finding import Finding
+from calibkit.audit.options import CONFORMAL_TASKS
+from calibkit.audit.study import Study
+from calibkit.maps.registry import NONE
+from calibkit.report import blocks
+from calibkit.report.blocks import Beside, Block, Download, Figure, Findings, Fold, Metric, Metrics, Section, blocks_of
+from calibkit.report.sections.coverage import coverage_section
+from calibkit.report.sections.data import record_section
+from calibkit.report.sections.recalibrate import recalibrate_section
+from calibkit.report.sections.reliability import reliability_section
+from calibkit.report.sections.risk import risk_section
+from calibkit.report.sections.sets import sets_section
+from calibkit.report.sections.subgroups import subgroups_section
+from calibkit.report.sections.summary import summary_section
+
+PLAIN_BLOCKS = {
+    "answer": blocks.Answer,
+    "heading": blocks.Heading,
+    "note": blocks.Note,
+    "code": blocks.Code,
+    "table": blocks.Table,
+}
+
+
+@dataclass(frozen=True)
+class Review:
+    decision: str
+    reviewer: str
+    comment: str
+    time: str
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    sections: Sequence[Section]
+    byline: str = ""
+    notes: str = ""
+    reviews: Sequence[Review] = ()
+
+
+def full_report(study: Study) -> Report:
+    data, sections = study.data, [summary_section(study)]
+    if data.classes:
+        sections.append(reliability_section(study))
+        sections += [subgroups_section(study)] if data.roles.group else []
+        sections.append(recalibrate_section(study))
+    if data.task in CONFORMAL_TASKS:
+        sections += [sets_section(study), coverage_section(study)]
+    if study.settings.risk != NONE or data.task == "multilabel":
+        sections.append(risk_section(study))
+    return Report(data.origin.name or "Predictions", [*sections, record_section(study)])
+
+
+def freeze(sections: Sequence[Section]) -> list[dict[str, Any]]:
+    """Every block computed and written as JSON. Part of the store's format: it must thaw in every later release."""
+    return [{"page": each.page, "title": each.title, "blocks": _freeze(blocks_of(each))} for each in sections]
+
+
+def thaw(frozen: Sequence[dict[str, Any]]) -> list[Section]:
+    return [Section(each["page"], each["title"], partial(_thaw, each["blocks"])) for each in frozen]
+
+
+def _freeze(items: Iterable[Block]) -> list[dict[str, Any]]:
+    def stored(block: Block) -> dict[str, Any]:
+        match block:
+            case Figure():
+                return {"spec": json.loads(block.build().to_json()), "caption": block.caption}
+            case Beside():
+                return {"left": _freeze(block.left), "right": _freeze(block.right)}
+            case Fold():
+                return {"title": block.title, "blocks": _freeze(blocks_of(block))}
+        return asdict(block)
+
+    return [
+        {"kind": type(block).__name__.lower()} | stored(block) for block in items if not isinstance(block, Download)
+    ]
+
+
+def _thaw(frozen: Sequence[dict[str, Any]]) -> list[Block]:
+    def restored(kind: str, **parts: Any) -> Block:
+        match kind:
+            case "figure":
+                # A later plotly may have dropped an attribute, and the chart must still open.
+                return Figure(partial(go.Figure, parts["spec"], skip_invalid=True), parts["caption"])
+            case "beside":
+                return Beside(_thaw(parts["left"]), _thaw(parts["right"]))
+            case "fold":
+                return Fold(parts["title"], partial(_thaw, parts["blocks"]))
+            case "findings":
+                return Findings([Finding(**each) for each in parts["items"]], parts["linked"])
+            case "metrics":
+                return Metrics([Metric(**each) for each in parts["items"]])
+        return PLAIN_BLOCKS[kind](**parts)
+
+    return [restored(**each) for each in frozen]

@@ -1,0 +1,109 @@
+"""Which of these models is better?"""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from scipy.special import ndtri
+
+from calibkit.audit import calibration, scores
+from calibkit.audit.compare import Difference, paired_differences
+from calibkit.audit.study import Study
+from calibkit.calibration.events import CONFIDENCE
+from calibkit.data.labels import find_class
+from calibkit.figures import reliability, theme
+from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
+from calibkit.report.numbers import VERDICTS, cell
+from calibkit.report.sections.reliability import titles
+from calibkit.stats.intervals import TAIL, Estimate, Z
+from calibkit.wording import amount, count, decimal, listing, percent, quote
+
+MAX_MODELS = len(theme.SERIES)
+LOSSES = {
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "squared_error": "squared error",
+    "absolute_error": "absolute error",
+}
+
+
+def compare_section(studies: Mapping[str, Study]) -> Section:
+    return Section("compare", "Compare models", partial(_blocks, studies))
+
+
+def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
+    differences, base = paired_differences(studies), next(iter(studies.values()))
+    loss, data = next(iter(differences[0].losses)), base.data
+    yield _answer(studies, differences, loss)
+    entries = [
+        Entry(f"{each.first} − {each.second}", each.losses[loss], _is_clear(each.losses[loss], len(differences)))
+        for each in differences
+    ]
+    chart = partial(
+        ranked_estimates, entries, f"Difference in {LOSSES[loss]}", (0, "No difference"), ("Clear", theme.GREEN)
+    )
+    paired = Figure(chart, "Row by row, so the rows' own difficulty cancels. Below 0, the first model is better.")
+    if data.classes:
+        view = calibration.verdict(base).view
+        views = {
+            name: view if view == CONFIDENCE else find_class(data.classes[view], each.data.classes)
+            for name, each in studies.items()
+        }
+        curves = {name: calibration.evidence(each, views[name]) for name, each in studies.items()}
+        yield Beside(
+            [Figure(lambda: reliability.overlaid(curves, titles(data, view)), f"The same {count(len(data), 'row')}.")],
+            [paired],
+        )
+        rows = [
+            [
+                name,
+                VERDICTS[verdict.outcome],
+                cell(verdict.ece),
+                cell(found.brier),
+                cell(found.log_loss),
+                percent(found.accuracy.value),
+            ]
+            for name, each in studies.items()
+            for verdict, found in [(calibration.verdict(each), scores.proper_scores(each))]
+        ]
+        yield Table(["Model", "Verdict", "ECE", "Brier score", "Log loss", "Accuracy"], rows, 2)
+    else:
+        yield paired
+        errors = {name: scores.errors(each) for name, each in studies.items()}
+        yield Table(
+            ["Model", "RMSE", "MAE"],
+            [[name, cell(each.rmse, amount), cell(each.mae, amount)] for name, each in errors.items()],
+        )
+    written = decimal if data.classes else amount
+    rows = [
+        [f"{each.first} − {each.second}", *(cell(value, written) for value in each.losses.values())]
+        for each in differences
+    ]
+    yield Table(["Paired difference", *(LOSSES[name].capitalize() for name in differences[0].losses)], rows)
+    if data.task == "top-label":
+        yield Note(
+            "These scores judge each model's confidence in its own answer. For the answers themselves, see accuracy."
+        )
+
+
+def _is_clear(difference: Estimate, pairs: int) -> bool:
+    """With the error rate shared among all pairs."""
+    return bool(abs(difference.value) > (difference.high - difference.value) * ndtri(1 - TAIL / pairs) / Z)
+
+
+def _answer(studies: Mapping[str, Study], differences: list[Difference], loss: str) -> Answer:
+    best = min(studies, key=lambda name: scores.row_losses(studies[name])[loss].mean())
+    own = [each for each in differences if best in (each.first, each.second)]
+    tied = [
+        each.first if each.second == best else each.second
+        for each in own
+        if not _is_clear(each.losses[loss], len(differences))
+    ]
+    if tied:
+        return Answer(
+            f"No clear winner: {quote(best)} has the lowest {LOSSES[loss]}, but these rows cannot tell it from {listing(tied)}."
+        )
+    rivals = listing(name for name in studies if name != best)
+    return Answer(
+        f"{quote(best)} is best: its {LOSSES[loss]} is lower than that of {rivals}, by more than chance.", "pass"
+    )

@@ -1,0 +1,155 @@
+"""Where is the promise broken?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from calibkit.audit import conformal, coverage
+from calibkit.audit.findings.conformal import details, overall_coverage, slice_name
+from calibkit.audit.findings.finding import worst_first
+from calibkit.audit.study import Study
+from calibkit.conformal.coverage import Slice
+from calibkit.figures import conformal as figures
+from calibkit.figures import theme
+from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.report.blocks import Answer, Block, Figure, Findings, Fold, Metrics, Note, Section, Table
+from calibkit.report.numbers import cell, span, stated, two_places
+from calibkit.report.sections.sets import coverage_metric, size_metric, split_note
+from calibkit.wording import amount, count, p_value, percent, target
+
+CHARTED = 14
+LISTED = 60
+
+
+def coverage_section(study: Study) -> Section:
+    return Section("coverage", "Coverage", partial(_blocks, study))
+
+
+def repairs(study: Study) -> dict[str, str]:
+    """For each condition that would mend an under-covered slice, what it does and what it costs."""
+    short = [each for each in coverage.slices(study) if each.is_under_covered and not each.is_guaranteed]
+    conditions = dict.fromkeys(each.column or "class" for each in short if each.kind in ("class", "group"))
+    offers = {}
+    for condition in list(conditions)[:3] if study.data.task != "multilabel" else []:
+        variant, kind = (
+            study.varied(condition_on=condition),
+            "class" if condition == "class" and study.data.classes else "group",
+        )
+        now, then = (size_metric(each, conformal.outcome(each)) for each in (study, variant))
+        lowest = [
+            percent(
+                min(
+                    one.coverage.value
+                    for one in coverage.slices(each)
+                    if one.kind == kind and (one.column or "class") == condition
+                )
+            )
+            for each in (study, variant)
+        ]
+        offers[condition] = (
+            f"A threshold for each {condition} takes the lowest coverage from {lowest[0]} to {lowest[1]}, "
+            f"and the {now.label.lower()} from {now.value} to {then.value}."
+        )
+    return offers
+
+
+def _blocks(study: Study) -> Iterator[Block]:
+    result, slices, overall = conformal.outcome(study), coverage.slices(study), overall_coverage(study)
+    goal = 1 - study.settings.alpha
+    short = [each for each in slices if each.is_under_covered]
+    if overall.level != "pass":
+        yield Answer.of(overall)
+    elif short:
+        worst = next((each for each in short if each.kind in ("class", "group")), short[0])
+        text = (
+            f"Coverage is {percent(result.coverage.estimate.value)} overall, but only {percent(worst.coverage.value)} "
+            f"for {slice_name(worst)} ({count(worst.rows, 'test row')}), against a target of {target(goal)}."
+        )
+        yield Answer(text, "info" if worst.kind == "size" else "warn")
+    else:
+        text = f"Coverage is {percent(result.coverage.estimate.value)} overall, and no slice is shown to fall short of {target(goal)}."
+        yield Answer(text, "pass")
+
+    entries = [Entry("All test rows", result.coverage.estimate)]
+    entries += [Entry(_capital(slice_name(each)), each.coverage, each.is_under_covered) for each in slices[:CHARTED]]
+    chart = partial(
+        ranked_estimates, entries, "Coverage", (goal, "Target"), ("Under-covered", theme.RED), as_percent=True
+    )
+    yield Figure(
+        chart, "Worst first, with 95% intervals. A slice is marked only on evidence, allowing for how many are checked."
+    )
+    low, high = result.coverage.expected_range
+    lowest = {
+        "Worst group (FSC)": coverage.worst(study, "group"),
+        "Worst size (SSC)": coverage.worst(study, "size", "width"),
+    }
+    yield Metrics([
+        coverage_metric(study, result),
+        stated("Range by chance", f"{100 * low:.1f}–{100 * high:.1f}%", "if the guarantee holds"),
+        size_metric(study, result),
+        *(stated(name, percent(each.coverage.value), span(each.coverage, percent)) for name, each in lowest.items() if each),
+    ])  # fmt: skip
+    yield Findings(
+        worst_first(
+            each for each in details(study) if each.page == "coverage" and not each.code.endswith("under-covered")
+        )
+    )
+    yield Note(_guarantee(study))
+    yield Fold("Every slice as a table", partial(_table, study, slices))
+    if study.data.task != "multilabel":
+        yield Fold("How much coverage moves with the split", partial(_across_splits, study))
+
+
+def _guarantee(study: Study) -> str:
+    condition = study.settings.condition_on
+    scope = f"over all rows, and within each {condition}" if condition else "over all rows"
+    clustered = (
+        " Rows of one cluster are not independent, so here it is approximate."
+        if study.data.clusters is not None
+        else ""
+    )
+    return (
+        f"Guaranteed: coverage on average {scope}, provided that new rows are exchangeable with the calibration rows, "
+        f"that is, drawn the same way.{clustered} Every other slice is only diagnostic, and no method can promise "
+        "coverage for one particular row."
+    )
+
+
+def _table(study: Study, slices: list[Slice]) -> Iterator[Block]:
+    size = amount if study.data.forecast else two_places
+    rows = [
+        [
+            _capital(slice_name(each)),
+            "guaranteed" if each.is_guaranteed else "diagnostic",
+            f"{each.rows:,}",
+            cell(each.coverage, percent),
+            size(each.mean_size),
+            p_value(each.p_value),
+        ]
+        for each in slices[:LISTED]
+    ]
+    header = ["Slice", "Status", "Test rows", "Coverage", size_metric(study, conformal.outcome(study)).label, "p-value"]
+    yield Table(header, rows, 2, [row for row, each in enumerate(slices[:LISTED]) if each.is_under_covered])
+    if len(slices) > LISTED:
+        yield Note(f"The worst {LISTED} of {len(slices):,} slices. The JSON summary lists them all.")
+    yield split_note(study)
+
+
+def _across_splits(study: Study) -> Iterator[Block]:
+    resplits = coverage.across_splits(study)
+    low, high = np.quantile(resplits.coverages, [0.025, 0.975])
+    which = (
+        f"a seeded sample of {resplits.rows:,} rows"
+        if resplits.is_sample
+        else f"the {resplits.rows:,} calibration and test rows"
+    )
+    caption = (
+        f"One shared threshold on {len(resplits.coverages)} fresh halvings of {which}: 95% of them cover "
+        f"{percent(low)} to {percent(high)}. Tied scores push coverage above the theory."
+    )
+    yield Figure(lambda: figures.across_splits(resplits), caption)
+
+
+def _capital(text: str) -> str:
+    return text if "=" in text else text[0].upper() + text[1:]

@@ -1,0 +1,105 @@
+"""Was my file understood, and how can these numbers be reproduced?"""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from calibkit.audit.study import Study
+from calibkit.data.predictions import Predictions
+from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
+from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
+from calibkit.settings import DEFAULTS
+from calibkit.version import __version__
+from calibkit.wording import count, listing, quote
+
+FLAGS = {"classes": "class", "costs": "cost"}
+# Past this many, the command leaves the columns to be inferred, as they were.
+MAX_NAMED_COLUMNS = 30
+
+METHODS = {
+    "Bins": "Equal-width bins (lo, hi] with 0 in the first, or equal-mass bins that never split ties.",
+    "ECE": "Σ over bins of (rows in bin / rows) × |share positive − mean probability|, on all rows. "
+    "Confidence ECE takes the top class, ties going to the first column. Classwise ECE is the mean over classes.",
+    "Noise floor, p-value": "From the ECE's distribution when each bin's positives are binomial at its mean probability.",
+    "ECE interval": "From the ECE minus the 97.5% point of the bins' total chance deviation, to the ECE plus 1.96 standard errors.",
+    "Verdict": "Fail if the whole interval is above the tolerance, pass if it is all below, else inconclusive. "
+    "It judges the binary ECE for two classes, each label's for multilabel data, and else the confidence ECE.",
+    "Scores": "Brier: (p − y)² for two classes, summed over classes for more. Log loss: natural logarithm, probabilities floored at 1e-15.",
+    "Maps": "Compared by 5-fold cross-validation. The exported map is fitted on rows that neither set nor test the threshold.",
+}
+CONFORMAL_METHODS = {
+    "Threshold": "The ⌈(n + 1)(1 − α)⌉-th smallest of n calibration scores, or infinite if there are too few. "
+    "A risk threshold is the smallest with (n · mean loss + B) / (n + 1) ≤ α.",
+    "Coverage": "On the test rows, where an empty answer is a miss. Judged against its beta-binomial range.",
+    "Other intervals": "95%: Clopper-Pearson for shares, Student's for means, widened for clustered rows. "
+    "Tests over many classes or groups are corrected by Holm's or Bonferroni's method.",
+}
+
+
+def understood(data: Predictions) -> str:
+    roles, rows = data.roles, count(len(data), "row")
+    labels = listing(roles.label, 3)
+    if data.task == "regression":
+        return f"{rows} of regression: {listing(roles.columns(FORECAST_ROLES))} against the true values in {labels}."
+    if data.task == "top-label":
+        right = f"{quote(roles.correct)} says whether it was right" if roles.correct else f"the truth is in {labels}"
+        return f"{rows} with the top label only: {quote(roles.confidence)} is the model's confidence, and {right}."
+    outputs = listing(roles.columns(OUTPUT_ROLES), 4)
+    if data.task == "binary":
+        return f"{rows} with two classes: the probability of {quote(data.positive)} comes from {outputs}, and the truth from {labels}."
+    kind = "labels that can occur together" if data.task == "multilabel" else "classes"
+    return (
+        f"{rows} with {len(data.classes):,} {kind}: the probabilities come from {outputs}, and the truth from {labels}."
+    )
+
+
+def reading_section(data: Predictions) -> Section:
+    return Section("upload", "The file", lambda: [Answer(understood(data)), *map(Note, data.notices)])
+
+
+def command_for(study: Study) -> str:
+    """The command line that gives the same numbers."""
+    data, defaults = study.data, DEFAULTS.to_dict()
+    options: dict[str, Any] = data.roles.to_dict()
+    if data.task == "top-label":
+        del options["classes"]
+    if len(data.classes) > MAX_NAMED_COLUMNS:
+        options = data.given.to_dict()
+    options |= {name: value for name, value in study.settings.to_dict().items() if value != defaults[name]}
+    words = ["calibkit", "audit", data.origin.name or "FILE"]
+    words += ["--labels", data.origin.labels_name] if data.origin.labels_name else []
+    for name, value in options.items():
+        flag = FLAGS.get(name, name).replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+            continue
+        values = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else value
+        words += [
+            word for each in (values if isinstance(values, list) else [values]) for word in (f"--{flag}", str(each))
+        ]
+    return shlex.join(words)
+
+
+def record_section(study: Study) -> Section:
+    return Section("record", "Data, settings and methods", partial(_record, study))
+
+
+def _record(study: Study) -> Iterator[Block]:
+    data = study.data
+    facts = {
+        "File": data.origin.name,
+        "SHA-256 of the file": data.origin.sha256,
+        "SHA-256 of the validated data": data.sha256,
+        "Read as": understood(data),
+        "Rows left out": f"{data.rows_dropped:,}",
+        "Settings": ", ".join(f"{name} = {value}" for name, value in study.settings.to_dict().items()),
+        "calibkit": __version__,
+    }
+    rows = [[name, value] for name, value in facts.items() if value] + [["Notice", notice] for notice in data.notices]
+    yield Table(["Data", ""], rows, 2)
+    yield Note("This command reproduces every number:")
+    yield Code(command_for(study))
+    yield Heading("Methods and conventions")
+    methods = (METHODS if data.classes else {}) | CONFORMAL_METHODS
+    yield Table(["Quantity", "Convention"], [list(each) for each in methods.items()], 2)

@@ -1,0 +1,127 @@
+"""Which map helps, on rows it never saw?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from calibkit.audit import calibration, maps
+from calibkit.audit.findings.calibration import applied_map, recommendation
+from calibkit.audit.splits import split
+from calibkit.audit.study import Study
+from calibkit.figures import reliability, theme
+from calibkit.maps.calibrator import curves_of
+from calibkit.maps.comparison import FOLDS
+from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Heading, Note, Section, Table
+from calibkit.report.numbers import MISSING, cell
+from calibkit.report.sections.reliability import titles
+from calibkit.wording import count, decimal, percent
+
+GRID = np.linspace(0, 1, 401)
+
+
+def recalibrate_section(study: Study) -> Section:
+    return Section("recalibrate", "Recalibrate", partial(_blocks, study))
+
+
+def _blocks(study: Study) -> Iterator[Block]:
+    compared, advice = maps.comparison(study), recommendation(study)
+    yield Answer(advice.text, "info" if compared.recommended == NONE else "pass")
+    yield Findings(list(applied_map(study)))
+    shown = maps.shipped_map(study).name
+    if shown == NONE:
+        best = min(
+            (name for name in compared.results if name in MAPS), key=lambda name: compared.results[name].log_loss.value
+        )
+        shown = best if compared.recommended == NONE else compared.recommended
+    yield from _pictures(study, shown, compared)
+
+    yield Heading("Leaderboard")
+    order = sorted(compared.results, key=lambda name: compared.results[name].log_loss.value)
+    rows = [
+        [
+            map_title(name) + " (recommended)" * (name == compared.recommended),
+            decimal(each.log_loss.value),
+            MISSING if name == NONE else cell(each.log_loss_gain),
+            decimal(each.brier.value),
+            decimal(maps.held_out_ece(study, name).value),
+            percent(each.accuracy.value),
+            percent(each.flipped_share),
+            percent(each.new_certain_share),
+        ]
+        for name in order
+        for each in [compared.results[name]]
+    ]
+    header = [
+        "Map",
+        "Log loss",
+        "Gain in log loss",
+        "Brier score",
+        "ECE",
+        "Accuracy",
+        "Decisions flipped",
+        "New 0s and 1s",
+    ]
+    yield Table(header, rows, marked=[order.index(compared.recommended)])
+    which = (
+        f"a seeded sample of {compared.rows:,} of the {len(study.data):,} rows"
+        if compared.is_sample
+        else f"all {compared.rows:,} rows"
+    )
+    skipped = (
+        f" Skipped, with this many classes: {', '.join(map(map_title, compared.skipped))}." if compared.skipped else ""
+    )
+    yield Note(
+        f"Cross-validated in the same {FOLDS} folds of {which}. The recommendation is the simplest map whose gain is "
+        f"real and that is not clearly worse than the best.{skipped}"
+    )
+    yield Fold("What each map does, and the scores' intervals", partial(_details, study, order))
+
+
+def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Block]:
+    data, view = study.data, calibration.verdict(study).view
+    fitted = maps.illustrative_map(study, name)
+    columns = range(min(len(data.classes), len(theme.SERIES))) if data.task == "multiclass" else [view]
+    curves, bounds = curves_of(fitted, GRID, [1] if data.task == "top-label" else columns)
+    named = {data.classes[k] if data.task == "multiclass" else map_title(name): values for k, values in curves.items()}
+    shared = " Each curve is one class, with the others sharing the rest equally." if data.task == "multiclass" else ""
+    if bounds and shared:
+        shared += " The band is the first class's, before the classes are rescaled to sum to 1."
+    axes = reliability.Titles("The model's probability", "After the map")
+    shape = Figure(
+        lambda: reliability.map_curves(GRID, named, bounds, axes),
+        f"{map_title(name)}. {MAPS[name].description}{shared}",
+    )
+    before_after = {
+        label: maps.held_out_evidence(study, each)[view] for label, each in (("Before", NONE), ("After", name))
+    }
+    caption = f"{count(compared.rows, 'row')}, each corrected by a map that was fitted without it."
+    effect = Figure(lambda: reliability.overlaid(before_after, titles(data, view), (theme.ORANGE, theme.BLUE)), caption)
+    yield Beside([shape], [effect])
+    if study.settings.map != NONE:
+        chosen = "chosen and fitted" if study.settings.map == AUTO else "fitted"
+        caveat = (
+            ""
+            if study.settings.map == AUTO
+            else " The leaderboard reads all rows; to keep the choice apart as well, use the automatic one."
+        )
+        yield Note(
+            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that neither set nor test the threshold.{caveat}"
+        )
+
+
+def _details(study: Study, order: list[str]) -> Iterator[Block]:
+    results = maps.comparison(study).results
+    meanings = {NONE: "The model as it is.", PRIOR: "The class shares for every row: calibrated and useless."}
+    rows = [
+        [
+            map_title(name),
+            meanings.get(name) or MAPS[name].description,
+            cell(results[name].log_loss),
+            cell(results[name].brier),
+            cell(maps.held_out_ece(study, name)),
+        ]
+        for name in order
+    ]
+    yield Table(["Map", "What it does", "Log loss", "Brier score", "ECE"], rows, 2)

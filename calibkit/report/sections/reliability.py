@@ -1,0 +1,213 @@
+"""Do the probabilities mean what they say?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from calibkit.audit import calibration, scores
+from calibkit.audit.findings.calibration import VERDICT_LEVELS, direction, verdict_finding
+from calibkit.audit.findings.finding import STANDING, ece_name, with_interval
+from calibkit.audit.options import EXCLUSIVE_TASKS
+from calibkit.audit.study import Study
+from calibkit.calibration.diagnostics import observed_over_expected
+from calibkit.calibration.events import CONFIDENCE
+from calibkit.calibration.noise import BinEvidence, Ece, judge
+from calibkit.data.predictions import Predictions
+from calibkit.data.writing import csv_bytes
+from calibkit.figures import reliability as figures
+from calibkit.report.blocks import Answer, Beside, Block, Download, Figure, Fold, Metrics, Note, Section, Table
+from calibkit.report.numbers import VERDICTS, cell, metric, span, stated, two_places
+from calibkit.report.terms import TERMS
+from calibkit.wording import count, decimal, p_value, percent, quote
+
+STYLES = ("Bins", "Isotonic", "Smooth", "Log-odds")
+WORST_CLASSES = 15
+
+
+def reliability_section(study: Study, view: int | None = None, style: str = STYLES[0]) -> Section:
+    return Section("reliability", "Reliability", partial(_blocks, study, view, style))
+
+
+def titles(data: Predictions, view: int) -> figures.Titles:
+    if view == CONFIDENCE:
+        return figures.Titles("Confidence in the top class", "How often it was right")
+    return figures.Titles(f"Predicted probability of {quote(data.classes[view], 24)}", "How often it happened")
+
+
+def diagram(study: Study, view: int, style: str = STYLES[0]) -> Figure:
+    evidence, named = calibration.evidence(study, view), titles(study.data, view)
+    rows = f"All {count(len(study.data), 'row')}."
+    if style == "Isotonic":
+        steps, highest, _ = calibration.isotonic_curve(study, view)
+        caption = f"{rows} The best rising staircase through the outcomes (CORP), with no bins to choose."
+        return Figure(lambda: figures.isotonic(steps, highest, evidence.table, named), caption)
+    if style == "Smooth":
+        curve = calibration.smooth_curve(study, view)
+        caption = f"{rows} A kernel-smoothed curve, drawn where there are rows. Smooth ECE: {decimal(curve.ece)}."
+        return Figure(lambda: figures.smooth(curve, evidence.table, named), caption)
+    if style == "Log-odds":
+        zoomed = BinEvidence(calibration.log_odds_table(study, view), evidence.inflation)
+        caption = f"{rows} Log-odds axes and bins spread out the ends. A share of 0% or 100% stands at the edge."
+        return Figure(lambda: figures.zoomed(zoomed, named), caption)
+    caption = f"{rows} Points below the diagonal promise more than happens; outside the grey band, by more than chance."
+    return Figure(lambda: figures.binned(evidence, named), caption)
+
+
+def three_eces(study: Study) -> dict[str, Ece]:
+    found = {
+        "Binary ECE": calibration.binary_ece_of(study),
+        "Confidence ECE": calibration.confidence_ece_of(study),
+        "Classwise ECE": calibration.classwise_ece_of(study),
+    }
+    return {name: ece for name, ece in found.items() if ece}
+
+
+def _blocks(study: Study, view: int | None, style: str) -> Iterator[Block]:
+    data, judged = study.data, calibration.verdict(study).view
+    view = judged if view is None else view
+    ece = calibration.evidence(study, view).estimate
+    if view == judged:
+        yield Answer.of(verdict_finding(study))
+    else:
+        outcome = judge(calibration.evidence(study, view), study.settings.tolerance, _among(data, view))
+        name = f"ECE of {quote(data.classes[view])}" if view != CONFIDENCE else ece_name(data, view)
+        yield Answer(f"The {name} is {with_interval(ece)}: {STANDING[outcome]}.", VERDICT_LEVELS[outcome])
+
+    lean = direction(study, view)
+    chance = f"No gap here is more than noise (p-value {p_value(ece.p_value)})."
+    beside: list[Block] = [Note(lean.text if lean else chance)]
+    for name, each in three_eces(study).items():
+        beside += [Metrics([metric(name, each)]), Note(TERMS[name])]
+    if data.task == "multiclass":
+        beside.append(
+            Note('Binary ECE needs two classes. Choose "Per class" to see it for one class against the rest.')
+        )
+    yield Beside([diagram(study, view, style)], beside)
+
+    if len(data.classes) > 2 or data.task == "multilabel":
+        yield Fold("Class by class, worst first", partial(_classes, study))
+    yield Fold("The bins as a table", partial(_bin_table, study, view))
+    yield Fold("Calibrated is not the same as useful", partial(_usefulness, study))
+    if data.task in EXCLUSIVE_TASKS:
+        yield Fold("Three notions of calibration", partial(_notions, study))
+    yield Fold("Slope, intercept and other measures", partial(_other_measures, study, view))
+
+
+def _among(data: Predictions, view: int) -> int:
+    return 1 if view == CONFIDENCE or data.task == "binary" else len(data.classes)
+
+
+def _classes(study: Study) -> Iterator[Block]:
+    data, found = study.data, calibration.class_evidence(study)
+    worst = sorted(range(len(found)), key=lambda k: (-found[k].estimate.low, -found[k].table.ece))[:WORST_CLASSES]
+    verdicts = [judge(found[k], study.settings.tolerance, len(found)) for k in worst]
+    rows = [
+        [
+            data.classes[k],
+            VERDICTS[verdict],
+            f"{int(found[k].table.hits.sum()):,}",
+            cell(found[k].estimate),
+            decimal(found[k].estimate.noise_floor),
+            cell(observed_over_expected(found[k].table, found[k].inflation), two_places),
+        ]
+        for k, verdict in zip(worst, verdicts, strict=True)
+    ]
+    marked = [row for row, verdict in enumerate(verdicts) if verdict == "fail"]
+    yield Table(["Class", "Verdict", "Happened", "ECE", "Noise floor", "Observed / expected"], rows, 2, marked)
+    shown = f"The worst {len(worst)} of {len(found):,} classes. " if len(found) > len(worst) else ""
+    yield Note(f'{shown}"Over tolerance" allows for the number of classes, so it asks more than one interval does.')
+
+
+def _bin_table(study: Study, view: int) -> Iterator[Block]:
+    evidence = calibration.evidence(study, view)
+    table, (low, high) = evidence.table, evidence.observed_bounds
+    columns = {
+        "above": table.lower,
+        "up_to": table.upper,
+        "rows": table.rows,
+        "mean_predicted": table.predicted,
+        "observed_share": table.observed,
+        "observed_low": low,
+        "observed_high": high,
+    }
+    rows = [
+        [f"{percent(a)} to {percent(b)}", f"{n:,}", percent(said), percent(seen), f"{percent(lo)} to {percent(hi)}"]
+        for a, b, n, said, seen, lo, hi in zip(*columns.values(), strict=True)
+    ]
+    yield Table(["Bin", "Rows", "Predicted", "Observed", "95% interval"], rows)
+    yield Download("Download the bin table", "bins.csv", lambda: csv_bytes(columns))
+
+
+def _usefulness(study: Study) -> Iterator[Block]:
+    rivals = {
+        "This model": scores.proper_scores(study),
+        "Prior only, maximum likelihood": scores.prior_scores(study, 0.0)[0],
+        "Prior only, Dirichlet-smoothed": scores.prior_scores(study, 1.0)[0],
+    }
+    yield Note(
+        "Predicting the class shares (the prior) for every row is perfectly calibrated and tells no row from another. "
+        "A model has to beat it. The smoothed prior adds one row to each class."
+    )
+    rows = [
+        [name, cell(each.accuracy, percent), cell(each.brier), cell(each.log_loss)] for name, each in rivals.items()
+    ]
+    yield Table(["", "Accuracy", "Brier score", "Log loss"], rows)
+    parts = scores.ranking(study).decomposition
+    yield Metrics([stated(name.capitalize(), decimal(value)) for name, value in vars(parts).items()])
+    yield Note("Brier score = miscalibration − discrimination + uncertainty, as measured on these rows.")
+
+
+def _notions(study: Study) -> Iterator[Block]:
+    eces, error = three_eces(study), calibration.distribution_error(study)
+    assert error is not None
+    meanings = {"Confidence ECE": "the top probability", "Classwise ECE": "each class's probability"}
+    rows = [
+        [
+            name,
+            meaning,
+            decimal(eces[name].value),
+            span(eces[name]),
+            decimal(eces[name].noise_floor),
+            p_value(eces[name].p_value),
+        ]
+        for name, meaning in meanings.items()
+    ]
+    rows.append(
+        [
+            "Distribution error",
+            "the whole vector",
+            decimal(error.value),
+            "a test only",
+            decimal(error.noise_floor),
+            p_value(error.p_value),
+        ]
+    )
+    yield Table(["Notion", "Asks about", "Error", "95% interval", "Noise floor", "p-value"], rows, 2)
+    yield Note(
+        "From weak to strong: a model can pass one notion and fail the next. The distribution error compares each of "
+        f"{count(len(error.rows), 'cell')} of similar predictions with the class shares seen in it."
+    )
+    if len(study.data.classes) == 3:
+        caption = (
+            "Each corner is certainty in one class. An arrow leads from a cell's mean prediction to what happened."
+        )
+        yield Figure(lambda: figures.simplex(error, study.data.classes), caption)
+
+
+def _other_measures(study: Study, view: int) -> Iterator[Block]:
+    evidence, found = calibration.evidence(study, view), calibration.diagnostics(study, view)
+    gaps = np.abs(evidence.table.observed - evidence.table.predicted)
+    z, p = found.spiegelhalter_z, found.spiegelhalter_p_value
+    yield Metrics([
+        metric("Slope", found.slope, two_places),
+        metric("Intercept", found.intercept, two_places),
+        metric("Observed / expected", observed_over_expected(evidence.table, evidence.inflation), two_places),
+        metric("Spiegelhalter's z", None) if z is None or p is None else stated("Spiegelhalter's z", two_places(z), f"p-value {p_value(p)}"),
+        stated("Largest bin gap", decimal(gaps.max()), f"in a bin of {count(int(evidence.table.rows[gaps.argmax()]), 'row')}"),
+        stated("Smooth ECE", decimal(calibration.smooth_curve(study, view).ece), "descriptive, no interval"),
+        stated("MMCE", decimal(calibration.isotonic_curve(study, view)[2]), "descriptive, no interval"),
+    ])  # fmt: skip
+    results = calibration.ece_by_bin_count(study, view)
+    caption = "The ECE rises with the number of bins even for a calibrated model. Only what lies above the noise floor is real."
+    yield Figure(lambda: figures.by_bin_count(results), caption)

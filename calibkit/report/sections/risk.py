@@ -1,0 +1,48 @@
+"""Which threshold bounds my loss?"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from calibkit.audit import risk
+from calibkit.audit.findings.conformal import risk_finding
+from calibkit.audit.study import Study
+from calibkit.figures import conformal as figures
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Metrics, Note, Section
+from calibkit.report.numbers import metric, stated, two_places
+from calibkit.wording import count, decimal, percent
+
+LOSS_TITLES = {"false-negatives": "False-negative rate", "class-cost": "Cost of a missed class"}
+
+
+def risk_section(study: Study) -> Section:
+    return Section("risk", "Risk control", partial(_blocks, study))
+
+
+def _blocks(study: Study) -> Iterator[Block]:
+    result, curves, is_decision = risk.risk_outcome(study), risk.risk_curves(study), risk.is_decision(study)
+    rule = result.rule
+    yield Answer.of(risk_finding(study))
+    size = metric("Flagged", result.size, percent) if is_decision else metric("Mean set size", result.size, two_places)
+    loss = partial(figures.risk_by_cutoff, curves, rule.threshold, rule.alpha, LOSS_TITLES[rule.loss])
+    sample = f" From a seeded sample of {curves.size_rows:,} test rows." if curves.is_sample else ""
+    yield Beside(
+        [Figure(loss, "A higher cut-off misses more. The chosen one is the highest that keeps the bound.")],
+        [
+            Figure(
+                partial(figures.size_by_cutoff, curves, rule.threshold, size.label, is_decision),
+                f"The price of a lower cut-off.{sample}",
+            )
+        ],
+    )
+    cutoff = f"{1 - rule.threshold:.4g}" if math.isfinite(rule.threshold) else "none"
+    yield Metrics([
+        stated("Lowest probability kept", cutoff, f"from {count(result.calibration_rows, 'calibration row')}"),
+        metric("Risk", result.risk, decimal if rule.costs else percent),
+        size,
+    ])  # fmt: skip
+    counted = "" if rule.costs else " Only rows with a positive label can be false negatives, so only those count."
+    yield Note(
+        f"Measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected loss over rows drawn "
+        "like these, not on one row or one batch, so a test can land a little above α."
+    )

@@ -1,0 +1,189 @@
+"""What do I get at this α: prediction sets, or intervals for regression."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from calibkit.audit import conformal, coverage, scores
+from calibkit.audit.conformal import Outcome
+from calibkit.audit.findings.conformal import overall_coverage
+from calibkit.audit.findings.model import own_bounds
+from calibkit.audit.options import score_choices
+from calibkit.audit.splits import clusters_of, split
+from calibkit.audit.study import Study
+from calibkit.conformal.answers import Intervals
+from calibkit.conformal.regression import INTERVAL_SCORES
+from calibkit.conformal.scores import SCORES
+from calibkit.figures import conformal as figures
+from calibkit.maps.registry import NONE, map_title
+from calibkit.audit.maps import shipped_map
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metric, Metrics, Note, Section, Table
+from calibkit.report.numbers import MISSING, cell, metric, span, stated, two_places
+from calibkit.stats import intervals
+from calibkit.stats.streams import sample_rows
+from calibkit.wording import amount, count, percent, target
+
+DRAWN_INTERVALS = 150
+
+
+def sets_title(study: Study) -> str:
+    return "Intervals" if study.data.forecast else "Prediction sets"
+
+
+def sets_section(study: Study) -> Section:
+    return Section("sets", sets_title(study), partial(_blocks, study))
+
+
+def score_title(name: str) -> str:
+    return SCORES[name].title if name in SCORES else INTERVAL_SCORES[name].title
+
+
+def size_metric(study: Study, result: Outcome) -> Metric:
+    if study.data.forecast:
+        return metric("Mean width", result.mean_size, amount)
+    return metric("Mean set size", result.mean_size, two_places)
+
+
+def coverage_metric(study: Study, result: Outcome) -> Metric:
+    estimate = result.coverage.estimate
+    return stated(
+        "Coverage", percent(estimate.value), f"{span(estimate, percent)}; target {target(1 - study.settings.alpha)}"
+    )
+
+
+def split_note(study: Study) -> Note:
+    data, parts, result = study.data, split(study), conformal.outcome(study)
+    how = f"by the column {data.roles.split}" if data.roles.split else f"at random (seed {study.settings.seed})"
+    together = f", keeping each {data.roles.cluster} together" if data.roles.cluster else ""
+    uses = [f"{len(conformal.threshold_rows(study)):,} set the threshold", f"{len(result.rows):,} test it"]
+    if spared := len(conformal.threshold_positions(study)[1]):
+        uses.insert(0, f"{spared:,} tune the penalty")
+    if len(parts.fit):
+        name = shipped_map(study).name
+        uses.insert(
+            0,
+            f"{len(parts.fit):,} "
+            + ("are set aside for fitting" if name == NONE else f"fit the map ({map_title(name)})"),
+        )
+    return Note(f"Rows are split {how}{together}: {', '.join(uses)}. Score: {score_title(study.settings.score)}.")
+
+
+def intervals_figure(study: Study) -> Figure:
+    result, forecast = conformal.outcome(study), conformal.inputs(study, "test").forecast
+    assert isinstance(result.answer, Intervals) and forecast is not None
+    chosen = sample_rows(len(result.rows), DRAWN_INTERVALS, study.settings.seed, "drawn intervals")
+    chosen = chosen[np.argsort(forecast.prediction[chosen], kind="stable")]
+    drawn = result.answer.take(chosen), study.data.y[result.rows[chosen]], result.covered[chosen] == 1
+    which = f"A seeded sample of {len(chosen)} of the" if len(chosen) < len(result.rows) else "All"
+    return Figure(lambda: figures.intervals_against_truth(*drawn), f"{which} {count(len(result.rows), 'test row')}.")
+
+
+def _blocks(study: Study) -> Iterator[Block]:
+    data, result = study.data, conformal.outcome(study)
+    yield Answer.of(overall_coverage(study))
+    thresholds, known = conformal.predictor(study).thresholds, conformal.calibration_scores(study)
+    caption = "How badly the model did on each calibration row. The threshold lets in all but about the worst α."
+    histogram = Figure(lambda: figures.score_histogram(known, thresholds.values), caption)
+    if isinstance(result.answer, Intervals):
+        yield intervals_figure(study)
+        extra = [metric("Winkler score", result.winkler, amount)]
+    else:
+        sizes = result.answer.sizes
+        yield Beside(
+            [histogram],
+            [Figure(lambda: figures.set_sizes(sizes), "A larger set is the model saying that it is unsure.")],
+        )
+        extra = [metric("Empty sets", result.empty, percent)] if data.task == "multiclass" else []
+        if data.task == "binary":
+            clusters = clusters_of(study, result.rows)
+            extra = [
+                metric(name, intervals.mean_share(rows * 1.0, clusters), percent)
+                for name, rows in (("Decided", sizes == 1), ("Needs a person", sizes != 1))
+            ]
+    single = thresholds.single
+    threshold = stated(
+        "Threshold",
+        f"by {thresholds.by}" if single is None else amount(single),
+        f"from {count(result.calibration_rows, 'row')}",
+    )
+    yield Metrics([coverage_metric(study, result), size_metric(study, result), *extra, threshold])
+    yield split_note(study)
+    if data.forecast:
+        yield Findings(list(own_bounds(study)))
+        yield from _before_and_after(study, result)
+        yield Fold("The scores behind the threshold", lambda: [histogram])
+    if thresholds.by:
+        yield Fold(f"The threshold of each {thresholds.by}", partial(_thresholds, study))
+    if len(score_choices(data)) > 1:
+        yield Fold("Compare the scores", partial(_compare_scores, study))
+    yield Fold("Other values of α", partial(_across_alpha, study))
+
+
+def _before_and_after(study: Study, result: Outcome) -> Iterator[Block]:
+    if not (own := scores.own_intervals(study)):
+        return
+    own, y, clusters = own.take(result.rows), study.data.y[result.rows], clusters_of(study, result.rows)
+    before = (
+        intervals.mean_share(own.covered(y), clusters),
+        intervals.mean(own.sizes, clusters, least=0),
+        intervals.mean(own.winkler(y, study.settings.alpha), clusters, least=0),
+    )
+    both = {
+        "The file's own bounds": before,
+        "Conformal intervals": (result.coverage.estimate, result.mean_size, result.winkler),
+    }
+    rows = [
+        [name, cell(covered, percent), cell(width, amount), cell(winkler, amount)]
+        for name, (covered, width, winkler) in both.items()
+    ]
+    yield Table(["On the test rows", "Coverage", "Mean width", "Winkler score"], rows)
+
+
+def _thresholds(study: Study, most: int = 100) -> Iterator[Block]:
+    thresholds = conformal.predictor(study).thresholds
+    listed = sorted(zip(thresholds.names, thresholds.rows, thresholds.values, strict=True), key=lambda each: -each[2])
+    yield Table(
+        [str(thresholds.by).capitalize(), "Calibration rows", "Threshold"],
+        [[name, f"{rows:,}", amount(value)] for name, rows, value in listed[:most]],
+    )
+    if len(listed) > most:
+        yield Note(f"The highest {most} of {len(listed):,}. The export holds them all.")
+
+
+def _compare_scores(study: Study) -> Iterator[Block]:
+    names, rows = score_choices(study.data), []
+    kinds = {"Worst class": ("class",)} if study.data.classes else {}
+    kinds |= {"Worst group (FSC)": ("group",)} if coverage.group_columns(study) else {}
+    kinds |= {"Worst size (SSC)": ("size", "width")}
+    for position, name in enumerate(names):
+        study.progress(position / len(names), f"Trying {score_title(name)}")
+        variant = study.varied(score=name)
+        result, worst = conformal.outcome(variant), [coverage.worst(variant, *each) for each in kinds.values()]
+        description = SCORES[name].description if name in SCORES else INTERVAL_SCORES[name].description
+        rows.append([
+            score_title(name), description, percent(result.coverage.estimate.value), size_metric(variant, result).value,
+            *(f"{percent(each.coverage.value)} of {each.rows:,}" if each else MISSING for each in worst),
+        ])  # fmt: skip
+    header = ["Score", "What it gives", "Coverage", size_metric(study, conformal.outcome(study)).label, *kinds]
+    yield Table(header, rows, 2, [names.index(study.settings.score)])
+
+
+def _across_alpha(study: Study) -> Iterator[Block]:
+    curves, size = coverage.across_alpha(study), size_metric(study, conformal.outcome(study)).label
+    yield Beside(
+        [Figure(lambda: figures.across_alpha(curves), "Coverage is easy: always answering everything has 100%.")],
+        [
+            Figure(
+                lambda: figures.across_alpha(curves, size),
+                "A model earns its place by reaching the target with small answers.",
+            )
+        ],
+    )
+    which = f"a seeded sample of {curves.rows:,} test rows" if curves.is_sample else "all test rows"
+    baselines = (
+        ' The baselines ignore the model, and "classes with prior ≥ α" has no guarantee.'
+        if len(curves.lines) > 1
+        else ""
+    )
+    yield Note(f"Measured on {which}.{baselines}")

@@ -1,0 +1,86 @@
+"""For whom do the probabilities not hold?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from calibkit.audit import calibration
+from calibkit.audit.findings.calibration import group_name, judge_groups
+from calibkit.audit.study import Study
+from calibkit.calibration.subgroups import RankedGroup
+from calibkit.figures import reliability, theme
+from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
+from calibkit.report.numbers import VERDICTS, cell
+from calibkit.report.sections.reliability import titles
+from calibkit.wording import count, decimal, listing, p_value
+
+CURVES = 4
+CHARTED = 12
+LISTED = 30
+
+
+def subgroups_section(study: Study) -> Section:
+    def blocks() -> Iterator[Block]:
+        yield from _ranked(study, calibration.subgroups(study, study.data.roles.group))
+
+    return Section("subgroups", "Subgroups", blocks)
+
+
+def scan_section(study: Study) -> Section:
+    return Section("subgroups", "Subgroups", partial(_scan, study))
+
+
+def _scan(study: Study) -> Iterator[Block]:
+    scan = calibration.scan(study)
+    if scan.groups:
+        yield from _ranked(study, scan.groups)
+        yield Note(f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}.")
+    else:
+        yield Answer("No other column of this file splits it into groups.")
+    if scan.skipped:
+        limits = f"one value, or more than {calibration.MAX_SCANNED_GROUPS}, or past the first {calibration.MAX_SCANNED_COLUMNS} columns"
+        yield Note(f"Not scanned ({limits}): {listing(scan.skipped)}.")
+
+
+def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
+    data = study.data
+    yield Answer.of(judge_groups(study, groups))
+    first = groups[0]
+    peers = [group for group in groups if (group.column, group.view) == (first.column, first.view)][:CURVES]
+    curves = {group.name: group.evidence for group in peers}
+    entries = [
+        Entry(group_name(data, group), group.evidence.estimate, group.is_miscalibrated) for group in groups[:CHARTED]
+    ]
+    reference = study.settings.tolerance, "Tolerance"
+    yield Beside(
+        [
+            Figure(
+                lambda: reliability.overlaid(curves, titles(data, first.view)),
+                f"{first.column}: the {count(len(peers), 'group')} with the most evidence against them.",
+            )
+        ],
+        [
+            Figure(
+                lambda: ranked_estimates(entries, "ECE", reference, ("More than noise", theme.RED)),
+                "Each group's ECE with its 95% interval.",
+            )
+        ],
+    )
+    rows = [
+        [
+            group_name(data, group),
+            VERDICTS[group.verdict],
+            f"{group.evidence.table.total:,}",
+            cell(group.evidence.estimate),
+            decimal(group.evidence.estimate.noise_floor),
+            p_value(group.p_value),
+        ]
+        for group in groups[:LISTED]
+    ]
+    marked = [row for row, group in enumerate(groups[:LISTED]) if group.verdict == "fail"]
+    yield Table(["Group", "Verdict", "Rows", "ECE", "Noise floor", "p-value"], rows, 2, marked)
+    shown = f"The first {LISTED} are listed. " if len(groups) > LISTED else ""
+    yield Note(
+        f"Ranked by evidence, not by ECE, so a tiny group cannot lead by noise. {shown}"
+        f'The p-values and "over tolerance" are corrected for all {count(len(groups), "group")}.'
+    )
