@@ -1,0 +1,73 @@
+"""A model's predictions for rows that it was not trained on."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from calibkit.data.formats import arrow_column
+from calibkit.data.predictions import Predictions
+from calibkit.errors import InputError
+from calibkit.estimators.folds import fit_copies, partition, probabilities, require_probabilities, rows_of
+from calibkit.stats.arrays import FloatArray
+
+
+def out_of_fold(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 10,
+    groups: Any = None,
+    *,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Predictions:
+    """Cross-validated predictions, ready for `Audit`, or for `.to_frame().to_csv(...)` and the dashboard.
+
+    `groups` as one array keeps each group's rows in one fold, as in scikit-learn, and the audit then treats them
+    as clusters. As a dict of named columns, it gives the audit its subgroups, as in `Predictions.from_arrays`.
+    """
+    y, classifies = np.asarray(y), is_classifier(estimator)
+    subgroups, clusters = (groups, None) if isinstance(groups, Mapping) else (None, groups)
+    for name, values in (("X", X), ("groups", clusters)):
+        if values is not None and (rows := values.shape[0] if hasattr(values, "shape") else len(values)) != len(y):
+            raise InputError(f"{name} has {rows:,} rows, and y has {len(y):,}.")
+    if classifies:
+        require_probabilities(estimator)
+    splits = partition(cv, X, y, clusters, random_state, stratify=classifies and y.ndim == 1)
+    classes = np.unique(y)
+
+    def predict(model: Any, rows: Any) -> FloatArray:
+        if not classifies:
+            return model.predict(rows)
+        return probabilities(model, rows, classes) if y.ndim == 1 else _label_probabilities(model, rows)
+
+    models = fit_copies(estimator, X, y, splits, n_jobs)
+    stacked = np.concatenate(
+        [predict(model, rows_of(X, held_out)) for model, (_, held_out) in zip(models, splits, strict=True)]
+    )
+    predicted = stacked[np.argsort(np.concatenate([held_out for _, held_out in splits]))]
+    if not classifies:
+        data = Predictions.from_arrays(y, prediction=predicted, groups=subgroups)
+    elif y.ndim == 1:
+        names = np.array([str(name) for name in classes.tolist()])
+        data = Predictions.from_arrays(
+            names[np.searchsorted(classes, y)], predicted, classes=names.tolist(), groups=subgroups
+        )
+    else:
+        data = Predictions.from_arrays(y, predicted, groups=subgroups)
+    if clusters is None:
+        return data
+    table = replace(data.table, columns={"cluster": arrow_column(np.asarray(clusters))})
+    codes = np.unique(clusters, return_inverse=True)[1]
+    return replace(data, table=table, clusters=codes, roles=replace(data.roles, cluster="cluster"))
+
+
+def _label_probabilities(model: Any, X: Any) -> FloatArray:
+    """Multilabel estimators give one matrix, or a list with one matrix for each label."""
+    given = model.predict_proba(X)
+    if not isinstance(given, list):
+        return given
+    return np.column_stack([each @ (np.asarray(seen) == 1) for each, seen in zip(given, model.classes_, strict=True)])
