@@ -22,6 +22,8 @@ from calibkit.errors import InputError
 from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class, two_columns
 from calibkit.wording import quote
 
+MAX_OFFERED_COLUMNS = 300
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -147,6 +149,18 @@ class Predictions:
     @property
     def other_columns(self) -> list[str]:
         return [name for name in self.table.columns if name not in self.roles.columns(("label", "correct", "split"))]
+
+    @cached_property
+    def groupable_columns(self) -> list[str]:
+        """The other columns, less those that are plainly ids or free text."""
+
+        def is_groupable(name: str) -> bool:
+            head = Table({name: self.table.columns[name].slice(0, 2 * MAX_GROUPS)}, np.arange(0))
+            if len(Levels.of(head.columns[name]).names) <= max(min(len(self), 2 * MAX_GROUPS) // 4, 12):
+                return True
+            return GroupRule.fitting(head, name) != GroupRule(name)
+
+        return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_groupable(name)]
 
     def groups(self, column: str) -> Levels:
         return self._grouping(column)[1]

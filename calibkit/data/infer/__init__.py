@@ -34,15 +34,14 @@ def infer_roles(table: Table, given: Roles) -> tuple[Roles, list[str]]:
 def other_models(table: Table, roles: Roles) -> list[tuple[str, ...]]:
     """Further columns that look like the same kind of prediction."""
     evidence = Evidence(table, roles)
-    found = probability_sets(evidence) + (
-        [(name,) for name in single_scores(evidence)] if roles.task == "binary" else []
-    )
-    in_sets = {name for columns in found if len(columns) > 1 for name in columns}
-    return [
-        columns
-        for columns in found
-        if len(columns) in (1, len(roles.classes)) and not (len(columns) == 1 and columns[0] in in_sets)
-    ]
+    if roles.task == "regression":
+        return [(column.name,) for column in evidence.free if column.is_numeric and column.is_predicted]
+    if roles.task not in ("binary", "multiclass"):
+        return []
+    sets = [names for names in probability_sets(evidence) if evidence.matrix(names).shape[1] == len(roles.classes)]
+    in_sets = {name for names in sets for name in names}
+    singles = [name for name in single_scores(evidence) if evidence[name].is_unit and evidence[name].is_fraction]
+    return sets + [(name,) for name in singles if roles.task == "binary" and name not in in_sets]
 
 
 def _check_consistent(given: Roles) -> None:
@@ -87,14 +86,16 @@ def _outputs_and_truth(evidence: Evidence, given: Roles) -> Roles:
 
 def _with_split_and_groups(evidence: Evidence, roles: Roles) -> Roles:
     taken = set(roles.columns())
+    # Whoever names the label is choosing roles, and has no other way to say "no split" or "no groups".
+    may_guess = not evidence.given.columns(TRUTH_ROLES)
     for column in evidence.free:
         if column.name in taken:
             continue
-        is_group = bool({"group", "subgroup"} & column.words) and not evidence.given.group
+        is_group = may_guess and bool({"group", "subgroup"} & column.words) and not evidence.given.group
         if column.is_fraction and not is_group:
             continue
         values = {fold(name) for name in column.levels.commonest_first()}
-        if not roles.split and {"calibration", "test"} <= values <= set(PARTS):
+        if may_guess and not roles.split and {"calibration", "test"} <= values <= set(PARTS):
             roles = replace(roles, split=column.name)
             evidence.note(f"Column {quote(column.name)} was read as the split into calibration and test rows.")
         elif values & {"train", "training"} and values & {"test", "valid", "validation", "val", "holdout"}:

@@ -1,0 +1,106 @@
+"""Write the bundled examples: out-of-fold predictions of real models on scikit-learn's bundled data.
+
+Run it from the project's root: .venv/bin/python scripts/make_examples.py
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from calibkit.data.examples import FOLDER
+from calibkit.estimators import out_of_fold
+
+
+def logistic(**options):
+    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000, **options))
+
+
+def tumours():
+    X, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    y = np.where(benign, "benign", "malignant")
+    models = {"p_logistic": logistic(), "p_naive_bayes": GaussianNB()}
+    frame = pd.DataFrame(
+        {"diagnosis": y} | {name: out_of_fold(model, X, y).proba[:, 1] for name, model in models.items()}
+    )
+    return frame.assign(
+        tumour_size=pd.qcut(X["mean radius"], 3, ["small", "medium", "large"]), texture=X["mean texture"]
+    )
+
+
+def image_features(images):
+    columns = images.reshape(-1, 8, 8).sum(axis=1)
+    return {"ink": images.sum(axis=1), "centre": (columns @ np.arange(8) / columns.sum(axis=1)).round(2)}
+
+
+def digits():
+    X, y = load_digits(return_X_y=True)
+    return out_of_fold(RandomForestClassifier(random_state=0), X, y).to_frame().assign(**image_features(X))
+
+
+def three_notions():
+    """The worked case of docs/methods.md. It is constructed, and comes from no model."""
+    cells = {
+        (0.3, 0.3, 0.4): (4, 2, 4),
+        (0.4, 0.3, 0.3): (3, 4, 3),
+        (0.4, 0.6, 0.0): (5, 5, 0),
+        (0.3, 0.6, 0.1): (2, 7, 1),
+    }
+    rows = [(label, *vector) for vector, counts in cells.items() for label in np.repeat(["a", "b", "c"], counts)]
+    return pd.DataFrame(rows, columns=["label", "p_a", "p_b", "p_c"])
+
+
+def diabetes():
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    quantiles = {
+        name: out_of_fold(GradientBoostingRegressor(loss="quantile", alpha=level, random_state=0), X, y).to_frame()[
+            "prediction"
+        ]
+        for name, level in {"prediction": 0.5, "lower": 0.05, "upper": 0.95}.items()
+    }
+    return pd.DataFrame({"observed": y, **quantiles, "sex": X["sex"].astype(int), "age": X["age"], "bmi": X["bmi"]})
+
+
+def digit_labels():
+    X, y = load_digits(return_X_y=True)
+    properties = {"even": (0, 2, 4, 6, 8), "large": (7, 8, 9), "prime": (2, 3, 5, 7), "looped": (0, 6, 8, 9)}
+    labels = pd.DataFrame({name: np.isin(y, members).astype(int) for name, members in properties.items()})
+    proba = out_of_fold(OneVsRestClassifier(logistic(C=0.1)), X, labels).proba
+    return labels.assign(**{f"p_{name}": proba[:, k] for k, name in enumerate(properties)})
+
+
+def shifted_digits():
+    """One model on rows it never saw: a random part to audit, and a later part drawn to favour faint images."""
+    X, y = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    training, audited, rest = np.split(rng.permutation(len(y)), [200, 1100])
+    model = logistic().fit(X[training], y[training])
+    faint = -(X[rest].sum(axis=1) - X.sum(axis=1).mean()) / X.sum(axis=1).std()
+    later = rest[rng.random(len(rest)) < 1 / (1 + np.exp(-1.5 * faint))]
+    images = X[later]
+    corrupted = rng.choice(len(later), 12, replace=False)
+    images[corrupted] = 16 - images[corrupted]
+
+    def table(pixels, labels):
+        proba = pd.DataFrame(model.predict_proba(pixels)).add_prefix("proba_")
+        return pd.concat([pd.DataFrame({"label": labels}), proba], axis=1).assign(**image_features(pixels))
+
+    return table(X[audited], y[audited]), table(images, y[later])
+
+
+def main():
+    makers = (tumours, digits, three_notions, diabetes, digit_labels)
+    frames = {maker.__name__: maker() for maker in makers}
+    frames["digits_audited"], frames["digits_later"] = shifted_digits()
+    for name, frame in frames.items():
+        # The source data is stored in an order of its own, which would read as drift.
+        frame.sample(frac=1, random_state=0).to_csv(FOLDER / f"{name}.csv", index=False, float_format="%.7g")
+
+
+if __name__ == "__main__":
+    main()
