@@ -1,0 +1,27 @@
+"""The dashboard's navigation and shared sidebar. Start it with `calibkit serve` or `streamlit run app.py`."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from calibkit.dashboard import hosting, navigation, shell, signin, state
+
+PAGES = Path(__file__).resolve().parent / "pages"
+
+
+def main() -> None:
+    shell.dress()
+    with shell.messages_for_errors():
+        menu = navigation.Menu(PAGES)
+        if not signin.admitted():
+            menu.hide()
+            signin.offer()
+            return
+        state.restore()
+        page = menu.show()
+        shell.sidebar()
+        page.run()
+
+
+# A callable, because with a plain script a cold link into pages/ would skip this file, and so the sign-in.
+app = st.App(main, secrets=hosting.secrets(), middleware=hosting.middleware(), on_script_error=shell.apologise)

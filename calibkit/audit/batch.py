@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from calibkit.audit import conformal
 from calibkit.audit.calibration import Verdict, verdict_on
 from calibkit.audit.maps import judged_evidence
+from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.splits import split
 from calibkit.audit.study import Study
@@ -62,6 +63,19 @@ class Weighting:
     effective_rows: float
     calibration_rows: int
     unbounded_share: float
+
+
+def can_weight(study: Study) -> bool:
+    return study.data.task in (*EXCLUSIVE_TASKS, "regression") and not study.settings.condition_on
+
+
+def batch_of(study: Study, table: Table, options: BatchOptions) -> "Batch":
+    """The last batch that was checked is remembered, with all that it has computed."""
+    last = study.remember("last batch", dict[str, Batch], keep=1)
+    known = last.get("batch")
+    if known is None or known.table is not table or (known.options, known.study.settings) != (options, study.settings):
+        known = last["batch"] = Batch(study, table, options)
+    return known
 
 
 class Batch:
@@ -169,7 +183,7 @@ class Batch:
         predictor, column = self.pipeline.predictor, self.options.weights
         if column is None:
             return None
-        if predictor is None or predictor.thresholds.by or self.study.data.task == "multilabel":
+        if predictor is None or not can_weight(self.study):
             raise InputError("Weights need sets or intervals with one shared threshold, and no multilabel data.")
         rows = np.concatenate([self.old, self.new])
         if column == LEARNT:

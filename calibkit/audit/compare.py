@@ -9,7 +9,11 @@ import numpy as np
 
 from calibkit.audit import calibration
 from calibkit.audit.scores import row_losses
-from calibkit.audit.study import Study
+from calibkit.audit.study import Memo, Study, lazy
+from calibkit.data.infer import other_models
+from calibkit.data.reader import predictions_from
+from calibkit.data.roles import Roles
+from calibkit.settings import Settings
 from calibkit.audit.summary import plain, summary
 from calibkit.data.predictions import Predictions
 from calibkit.data.text import find_names
@@ -27,6 +31,26 @@ class Difference:
     first: str
     second: str
     losses: dict[str, Estimate]
+
+
+@lazy()
+def other_columns(study: Study) -> list[tuple[str, ...]]:
+    """The file's other columns that look like another model's predictions."""
+    data = study.data
+    return other_models(data.table, data.roles.only("task", "classes", "label", "group", "split", "cluster"))
+
+
+def study_of_columns(study: Study, columns: tuple[str, ...], settings: Settings) -> Study:
+    data, memo = _other_model(study, columns)
+    return Study(data, settings, memo, study.progress)
+
+
+@lazy(keep=1)
+def _other_model(study: Study, columns: tuple[str, ...]) -> tuple[Predictions, Memo]:
+    data = study.data
+    outputs = {"prediction": columns[0]} if data.forecast else {"proba": columns}
+    roles = Roles.from_dict(data.roles.only("task", "label", "positive", "cluster").to_dict() | outputs)
+    return predictions_from(data.table, roles), Memo()
 
 
 def paired_differences(studies: Mapping[str, Study]) -> list[Difference]:

@@ -21,6 +21,8 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
     folder = next(each for each in (PACKAGE / "_app", PACKAGE.parent) if (each / "app.py").exists())
     if data_dir:
         os.environ["CALIBKIT_DATA_DIR"] = str(data_dir.resolve())
+    # Each session runs in a thread, and glibc would keep a separate, seldom returned heap for each.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")
     click.echo(f"calibkit is starting at http://{f'[{host}]' if ':' in host else host}:{port}")
     # -P keeps the current folder off the import path, where a user's own files could shadow a module.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py")]

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from calibkit.audit.maps import shipped_map
+from calibkit.audit.options import CONFORMAL_TASKS
+from calibkit.maps.registry import NONE, map_title
 from calibkit.audit.study import Study
 from calibkit.data.predictions import Predictions
 from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
 from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
 from calibkit.settings import DEFAULTS
 from calibkit.version import __version__
-from calibkit.wording import count, listing, quote
+from calibkit.wording import count, listing, quote, target
 
 FLAGS = {"classes": "class", "costs": "cost"}
 # Past this many, the command leaves the columns to be inferred, as they were.
@@ -56,6 +59,17 @@ def understood(data: Predictions) -> str:
 
 def reading_section(data: Predictions) -> Section:
     return Section("upload", "The file", lambda: [Answer(understood(data)), *map(Note, data.notices)])
+
+
+def export_contents(study: Study) -> str:
+    name, settings = shipped_map(study).name, study.settings
+    parts = ["no calibration map" if name == NONE else map_title(name)] if study.data.classes else []
+    if study.data.task in CONFORMAL_TASKS:
+        each = f", one for each {settings.condition_on}" if settings.condition_on else ""
+        parts.append(f"the threshold for {target(1 - settings.alpha)} coverage{each}")
+    if settings.risk != NONE:
+        parts.append("the risk threshold")
+    return f"readable JSON with {', and '.join(parts)}."
 
 
 def command_for(study: Study) -> str:

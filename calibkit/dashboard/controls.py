@@ -1,0 +1,135 @@
+"""Widgets for the settings. Each shows the session's value and writes a change back, on whichever page it stands."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from calibkit.audit.options import EXCLUSIVE_TASKS, map_choices, score_choices
+from calibkit.audit.study import Study
+from calibkit.conformal.scores import SCORES
+from calibkit.dashboard import state
+from calibkit.data.predictions import Predictions
+from calibkit.maps.calibrator import MAX_PAIRED_CLASSES
+from calibkit.maps.registry import map_title
+from calibkit.report.sections.sets import score_title
+from calibkit.report.terms import TERMS
+from calibkit.settings import BINNINGS, MAX_BINS, REDUCTIONS
+
+ALPHAS = (0.001, 0.005, *(step / 100 for step in range(1, 51)))
+SHARED = "All rows"
+
+
+def bar() -> Any:
+    return st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+
+
+def more() -> Any:
+    return st.popover("More options", icon=":material/settings:")
+
+
+def tolerance() -> None:
+    st.number_input(
+        "Tolerance", 1e-9, 1 - 1e-9, step=0.01, format="%g", help=TERMS["Tolerance"], width=150, **_bound("tolerance")
+    )
+
+
+def bins() -> None:
+    st.number_input("Bins", 1, MAX_BINS, help=TERMS["Bins"], width=150, **_bound("bins"))
+
+
+def binning() -> None:
+    names = {"width": "Equal width", "mass": "Equal rows"}
+    st.radio("Bins have", BINNINGS, format_func=names.__getitem__, horizontal=True, **_bound("binning"))
+
+
+def seed() -> None:
+    st.number_input(
+        "Seed", 0, 2**32 - 1, help="Decides the random splits and samples. Do not shop for one.", **_bound("seed")
+    )
+
+
+def alpha(label: str = "α, the share that may be missed") -> None:
+    options = sorted({*ALPHAS, state.settings().alpha})
+    st.select_slider(label, options, format_func="{:g}".format, help=TERMS["α"], width=330, **_bound("alpha"))
+
+
+def calibration_map(study: Study) -> None:
+    options = map_choices(study.data, study.settings.multiclass)
+    st.selectbox(
+        "Calibration map", options, format_func=map_title, help=TERMS["Calibration map"], width=240, **_bound("map")
+    )
+
+
+def reduction(data: Predictions) -> None:
+    if data.task == "multiclass" and len(data.classes) <= MAX_PAIRED_CLASSES:
+        help = "Maps for two classes are fitted for each class against the rest, or for each pair of classes."
+        st.radio("Two-class maps go", REDUCTIONS, horizontal=True, help=help, **_bound("multiclass"))
+
+
+def groups(data: Predictions, label: str) -> None:
+    def choose() -> None:
+        # The guessed label and split are named too, or a guessed group would come back as soon as it was removed.
+        guessed = {role: getattr(data.roles, role) for role in ("label", "correct", "split")}
+        state.reread(group=tuple(st.session_state.groups), **guessed)
+
+    st.session_state.groups = list(data.roles.group)
+    help = "Numbers are cut into quartiles, and dates into periods. Chosen columns reach the summary and the report."
+    options = list(dict.fromkeys([*data.roles.group, *data.groupable_columns]))
+    st.multiselect(label, options, key="groups", on_change=choose, help=help, placeholder="Choose columns", width=330)
+
+
+def conformal(study: Study, with_groups: bool = False) -> None:
+    data = study.data
+    with bar():
+        alpha()
+        if with_groups and data.groupable_columns:
+            groups(data, "Also check by")
+        with more():
+            if data.classes:
+                calibration_map(study)
+            if len(score_choices(data)) > 1:
+                st.selectbox(
+                    "Score",
+                    score_choices(data),
+                    format_func=score_title,
+                    help=TERMS["Score"],
+                    **_bound("score", study.settings.score),
+                )
+            if data.task != "multilabel":
+                _condition(study)
+            if data.task in EXCLUSIVE_TASKS and SCORES[study.settings.score].ranked:
+                st.toggle(
+                    "Randomise",
+                    help="Gives exact coverage. Without it, sets are larger than they need be.",
+                    **_bound("randomize"),
+                )
+            if data.classes:
+                st.toggle(
+                    "Never empty",
+                    help="Gives a set that would be empty its most probable class.",
+                    **_bound("non_empty"),
+                )
+            seed()
+
+
+def _condition(study: Study) -> None:
+    current = study.settings.condition_on or ""
+    options = list(dict.fromkeys(["", *["class"] * bool(study.data.classes), *study.data.groupable_columns, current]))
+    help = "A threshold for each class or group extends the guarantee to each of them, at the price of larger answers."
+    binding = _bound("condition_on", current, lambda value: value or None)
+    st.selectbox(
+        "One threshold for", options, format_func=lambda each: f"Each {each}" if each else SHARED, help=help, **binding
+    )
+
+
+def _bound(name: str, shown: Any = None, to_setting: Callable[[Any], Any] = lambda value: value) -> dict[str, Any]:
+    key = f"setting-{name}"
+    st.session_state[key] = getattr(state.settings(), name) if shown is None else shown
+
+    def write_back() -> None:
+        value = to_setting(st.session_state[key])
+        # Stepping a number box adds floats, and 0.05 + 0.01 is not 0.06.
+        state.change(**{name: round(value, 12) if isinstance(value, float) else value})
+
+    return {"key": key, "on_change": write_back}

@@ -1,0 +1,40 @@
+"""How a page begins: its title, a place for its answer, and the audit, or else the way to get one."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from calibkit.audit.conformal import NEEDS_PROBABILITIES
+from calibkit.audit.study import Study
+from calibkit.dashboard import intake, navigation, state
+from calibkit.dashboard.loading import Loaded
+from calibkit.dashboard.render import draw, link_to
+from calibkit.errors import InputError
+from calibkit.report.blocks import Answer
+
+
+def open_page(name: str) -> tuple[Study, DeltaGenerator]:
+    loaded = state.loaded()
+    task = loaded.data.task if loaded and loaded.data else None
+    st.title(navigation.title_of(name, task))
+    if loaded is None:
+        intake.invite("This page needs a file of predictions.")
+        st.stop()
+    if task is None:
+        draw(Answer("The file needs your attention before it can be audited.", "warn"))
+        link_to("upload", "See what it needs")
+        st.stop()
+    if task not in navigation.ENTRIES[name].tasks:
+        draw(Answer(NEEDS_PROBABILITIES if task == "top-label" else f"This page does not apply to {task} data."))
+        link_to("summary", "Go to the summary")
+        st.stop()
+    return checked_study(loaded), st.container()
+
+
+def checked_study(loaded: Loaded) -> Study:
+    """A link can carry settings that do not fit its data."""
+    try:
+        return state.study_of(loaded)
+    except InputError as error:
+        draw(Answer(str(error), "fail"))
+        st.button("Reset these settings", on_click=state.forget_file_settings)
+        st.stop()

@@ -1,0 +1,86 @@
+"""Getting files in: the drop zone and the examples."""
+
+from collections.abc import Callable
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from calibkit.dashboard import loading, navigation, state
+from calibkit.dashboard.render import draw
+from calibkit.data.examples import EXAMPLES, FOLDER, Example
+from calibkit.data.limits import max_megabytes
+from calibkit.errors import InputError
+from calibkit.report.blocks import Answer, Heading, Note, Table
+from calibkit.store.uploads import Upload
+
+SHAPE = Table(
+    ["label", "p_cat", "p_dog", "p_fox", "site"],
+    [["cat", "0.81", "0.12", "0.07", "north"], ["fox", "0.10", "0.55", "0.35", "south"]],
+    5,
+)
+
+
+def drop_zone(label: str, name: str, receive: Callable[[Upload], None]) -> None:
+    """The file goes to disk and leaves memory at once. A fresh key then empties the widget."""
+    turn = st.session_state.setdefault(f"turn-{name}", 0)
+    key = f"file-{name}-{turn}"
+
+    def store() -> None:
+        if (file := st.session_state.get(key)) is None:
+            return
+        st.session_state[f"turn-{name}"] = turn + 1
+        try:
+            receive(loading.uploads().add(file.name, file.getvalue()))
+        except InputError as error:
+            st.session_state[f"refusal-{name}"] = str(error)
+        finally:
+            if context := get_script_run_ctx():
+                context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+            file.close()
+
+    st.file_uploader(label, key=key, on_change=store, max_upload_size=max_megabytes())
+    if refusal := st.session_state.pop(f"refusal-{name}", None):
+        draw(Answer(refusal, "fail"))
+
+
+def invite(lead: str, then: str | None = None) -> None:
+    """`then` is the page that an example opens on, if not this one."""
+    if state.token("data"):
+        draw(
+            Answer(
+                "That upload has expired, or the link is wrong. Drag the file in again; a saved audit never expires.",
+                "warn",
+            )
+        )
+    else:
+        draw(Answer(lead, "step"))
+    drop_zone("Drag in your predictions: CSV, TSV, Parquet, Excel or JSON Lines", "data", state.begin)
+    left, right = st.columns(2, gap="medium", vertical_alignment="center")
+    with left:
+        draw(SHAPE)
+    with right:
+        draw(Note(
+            "One row for each prediction, on data that the model was not trained on: what happened, and the predicted "
+            "probabilities. One probability column, logits, percent and predicted amounts work too. Other columns can become groups."
+        ))  # fmt: skip
+    draw(Heading("Or try an example"))
+    examples(then)
+
+
+def examples(then: str | None) -> None:
+    grid = st.grid(3, min_column_width=230)
+    for example in EXAMPLES:
+        with grid.cell().container(border=True, gap="xsmall", height="stretch"):
+            if st.button(example.title, key=f"example-{example.file}", width="stretch"):
+                _open(example)
+                if then:
+                    st.switch_page(navigation.page("new_data" if example.batch else then), query_params=state.link())
+                st.rerun()
+            draw(Note(example.description))
+
+
+def _open(example: Example) -> None:
+    store = loading.uploads()
+    state.begin(store.add(example.file, (FOLDER / example.file).read_bytes(), example.roles))
+    if example.batch:
+        state.set_token("batch", store.add(example.batch, (FOLDER / example.batch).read_bytes()).token)

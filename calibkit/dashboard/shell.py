@@ -1,0 +1,62 @@
+"""What surrounds every page: the look, the sidebar, and messages in place of tracebacks."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+
+from calibkit.dashboard import progress, signin, state
+from calibkit.dashboard.render import draw
+from calibkit.errors import InputError
+from calibkit.report.blocks import Answer, Note
+from calibkit.report.html import stylesheet
+from calibkit.wording import count
+
+HERE = Path(__file__).parent
+
+# Streamlit collects garbage after every run. The imported modules never are any, and scanning them takes longest.
+gc.freeze()
+
+
+def dress() -> None:
+    # A local icon: a Material one would be fetched from a font service.
+    st.set_page_config(page_icon=(HERE / "icon.svg").read_text(), layout="wide")
+    st.html(f"<style>{stylesheet()}{(HERE / 'dashboard.css').read_text()}</style>")
+    st.logo((HERE / "logo.svg").read_text(), icon_image=(HERE / "icon.svg").read_text(), size="large")
+    progress.reserve()
+
+
+def sidebar() -> None:
+    with st.sidebar:
+        if data := state.data():
+            dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
+            draw(Note(f"{data.origin.name}\n{count(len(data), 'row')}{dropped}, {data.task}"))
+        if who := signin.identity():
+            draw(Note(f"Signed in as {who}"))
+            st.button("Sign out", on_click=st.logout, type="tertiary")
+        if signin.is_open_to_network():
+            st.warning("Sign-in is off: anyone who can reach this server can read everything on it.")
+
+
+@contextmanager
+def messages_for_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        draw(Answer(str(error), "fail"))
+    progress.clear()
+
+
+def apologise(error: Exception) -> bool:
+    """For our own faults. Streamlit has logged the traceback for the host."""
+    if isinstance(error, InputError):
+        draw(Answer(str(error), "fail"))
+    else:
+        draw(
+            Answer(
+                "calibkit could not finish this page. The details are in the server's log; please report them.", "fail"
+            )
+        )
+    return True

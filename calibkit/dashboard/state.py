@@ -1,0 +1,110 @@
+"""The session's data and settings. They live in the URL too, so they survive a reload and can be sent as a link."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from calibkit.audit.study import Study
+from calibkit.dashboard import loading, progress
+from calibkit.data.predictions import Predictions
+from calibkit.errors import InputError
+from calibkit.settings import DEFAULTS, Settings
+from calibkit.store.uploads import Upload
+
+# Tokens of uploads: the audited file, a later batch, and other models' files.
+FILES = ("data", "batch", "models")
+# These name a class, a column or a method of one file, and so mean nothing for the next.
+FILE_SPECIFIC = ("map", "multiclass", "score", "condition_on", "risk", "costs")
+
+
+def restore() -> None:
+    """The URL wins when it names other data than the session has. Either way, both then agree."""
+    loading.sweep_now_and_then()
+    url = st.query_params
+    if "files" not in st.session_state or url.get("data", token("data")) != token("data"):
+        st.session_state.files = {name: url[name] for name in FILES if name in url}
+        st.session_state.settings = DEFAULTS
+        try:
+            st.session_state.settings = _settings_from(url.to_dict())
+        except (InputError, ValueError):
+            st.toast("The link's settings are not valid, so the defaults are in use.", duration="long")
+    _write_url()
+
+
+def link() -> dict[str, str]:
+    changed = {name: value for name, value in settings().to_dict().items() if value != getattr(DEFAULTS, name)}
+    return st.session_state.files | {
+        name: value if isinstance(value, str) else json.dumps(value) for name, value in changed.items()
+    }
+
+
+def settings() -> Settings:
+    return st.session_state.settings
+
+
+def change(**values: Any) -> None:
+    st.session_state.settings = replace(settings(), **values)
+    _write_url()
+
+
+def forget_file_settings() -> None:
+    change(**{name: getattr(DEFAULTS, name) for name in FILE_SPECIFIC})
+
+
+def token(name: str) -> str | None:
+    return st.session_state.files.get(name)
+
+
+def set_token(name: str, value: str | None) -> None:
+    st.session_state.files = {key: each for key, each in (st.session_state.files | {name: value}).items() if each}
+    _write_url()
+
+
+def upload(name: str = "data") -> Upload | None:
+    return loading.uploads().find(found) if (found := token(name)) else None
+
+
+def begin(new: Upload, chosen: Settings | None = None) -> None:
+    st.session_state.files = {"data": new.token}
+    forget_file_settings()
+    if chosen:
+        change(**chosen.to_dict())
+
+
+def reread(current: Upload | None = None, /, **roles: Any) -> None:
+    """A file of this session, the audited one unless given, under other roles."""
+    if current := current or upload():
+        changed = loading.uploads().record(replace(current, roles=replace(current.roles, **roles)))
+        st.session_state.files = {
+            name: each.replace(current.token, changed.token) for name, each in st.session_state.files.items()
+        }
+        _write_url()
+
+
+def loaded() -> loading.Loaded | None:
+    return loading.load(current) if (current := upload()) else None
+
+
+def data() -> Predictions | None:
+    return found.data if (found := loaded()) else None
+
+
+def study_of(found: loading.Loaded, chosen: Settings | None = None) -> Study:
+    assert found.data is not None
+    return Study(found.data, chosen or settings(), found.memo, progress.report)
+
+
+def _settings_from(url: dict[str, str]) -> Settings:
+    given = {name: (url[name], default) for name, default in DEFAULTS.to_dict().items() if name in url}
+    return Settings.from_dict(
+        {name: text if isinstance(default, str | None) else json.loads(text) for name, (text, default) in given.items()}
+    )
+
+
+def _write_url() -> None:
+    ours = {*FILES, *DEFAULTS.to_dict()}
+    wanted = {name: value for name, value in st.query_params.items() if name not in ours} | link()
+    if wanted != st.query_params.to_dict():
+        st.query_params.from_dict(wanted)

@@ -1,0 +1,1 @@
+"""Uploads, saved audits and reviews: one SQLite file, and data files under their hash."""

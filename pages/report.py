@@ -1,0 +1,51 @@
+"""What do I hand over?"""
+
+import streamlit as st
+
+from calibkit.audit import shipping
+from calibkit.audit.settings_file import settings_json
+from calibkit.audit.study import unless_too_few
+from calibkit.dashboard import saved
+from calibkit.dashboard.frame import open_page
+from calibkit.dashboard.render import download, draw, fold, render
+from calibkit.report.blocks import Answer, Code, Heading, Note
+from calibkit.report.document import full_report
+from calibkit.report.html import render_report
+from calibkit.report.sections.data import export_contents, record_section
+from calibkit.report.sections.summary import decision
+
+study, lead = open_page("report")
+with lead:
+    outcome = decision(study)
+    draw(Answer(f"{outcome.title}. The report says why, and the export is what production applies.", outcome.level))
+
+cards = st.grid(3, min_column_width=250)
+with cards.cell().container(border=True, height="stretch"):
+    download("Download the report", "report.html", lambda: render_report(full_report(study)).encode(), primary=True)
+    draw(
+        Note(
+            "For the reviewer: one HTML file with the verdict, the evidence and the methods. It opens offline, and prints to PDF."
+        )
+    )
+with cards.cell().container(border=True, height="stretch"):
+    if unless_too_few(shipping.pipeline, study):
+        download("Download the export", "export.json", lambda: shipping.export(study).to_json().encode())
+        draw(Note(f"For production: {export_contents(study)}"))
+        draw(Code("calibkit apply export.json new.csv"))
+    else:
+        draw(Note("There are too few rows to make an export."))
+with cards.cell().container(border=True, height="stretch"):
+    download("Download the settings", "settings.json", settings_json(study.settings, study.data.given).encode)
+    draw(Note("For a pipeline: runs the same audit on the next model, and stops it if a finding fails."))
+    draw(Code("calibkit audit next.csv --settings settings.json --gate"))
+
+draw(Heading("Save it, and send the link"))
+draw(
+    Note(
+        "A saved audit never changes or expires. A reviewer opens exactly these numbers, and can approve or reject them."
+    )
+)
+saved.save_form(study)
+with fold("Data, settings and methods", "record") as record:
+    if record.open:
+        render(record_section(study))

@@ -1,0 +1,19 @@
+"""For whom do the probabilities not hold?"""
+
+import streamlit as st
+
+from calibkit.dashboard import controls
+from calibkit.dashboard.frame import open_page
+from calibkit.dashboard.render import render
+from calibkit.report.sections.subgroups import scan_section, subgroups_section
+
+study, lead = open_page("subgroups")
+data = study.data
+scanning = not data.roles.group
+if data.groupable_columns:
+    with controls.bar():
+        controls.groups(data, "Group by")
+        controls.tolerance()
+        help = "Tries every other column, and ranks all their groups together. It is on until you choose a column."
+        scanning = st.toggle("Scan all columns", scanning, disabled=scanning, help=help)
+render(scan_section(study) if scanning else subgroups_section(study), lead)

@@ -1,0 +1,52 @@
+"""Was my file understood?"""
+
+import time
+
+import streamlit as st
+
+from calibkit.audit.findings import headline, reading_findings
+from calibkit.dashboard import columns, intake, navigation, state
+from calibkit.dashboard.frame import checked_study
+from calibkit.errors import InputError
+from calibkit.dashboard.render import draw, fold
+from calibkit.report.blocks import Answer, Findings, Metrics, Note
+from calibkit.report.sections.data import understood
+from calibkit.report.sections.summary import headline_metrics
+
+upload, loaded = state.upload(), state.loaded()
+if upload is None or loaded is None:
+    st.title("Can you trust this model's probabilities?")
+    intake.invite(
+        "Drag in a model's predictions. calibkit tells you whether they mean what they say, for whom they do not, and "
+        "what repairs them. You leave with a report for the reviewer and a file that production can apply.",
+        then="summary",
+    )
+    st.stop()
+
+st.title("Upload")
+if loaded.error:
+    columns.explain(loaded.error, state.reread)
+elif loaded.data:
+    study = checked_study(loaded)
+    draw(Answer(understood(loaded.data), "step"))
+    for notice in loaded.data.notices:
+        draw(Note(notice))
+    draw(Answer.of(headline(study)))
+    if st.button("See the summary", type="primary", icon=":material/arrow_forward:", icon_position="right"):
+        st.switch_page(navigation.page("summary"), query_params=state.link())
+    draw(Metrics(headline_metrics(study)))
+    draw(Findings(reading_findings(study)))
+
+if loaded.preview is not None:
+    st.dataframe(loaded.preview, hide_index=True)
+    with fold(
+        "Correct the columns' roles", f"roles-{loaded.error is None}", expanded=type(loaded.error) is InputError
+    ) as roles:
+        if roles.open:
+            columns.roles_form(upload, loaded)
+            columns.labels_drop_zone(upload)
+expiry = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(upload.expires))
+draw(Note(f"{upload.name} is kept on this server until {expiry}. Save the audit to keep it for good."))
+intake.drop_zone("Drag in another file", "data", state.begin)
+with st.expander("Or try an example"):
+    intake.examples(then="summary")
