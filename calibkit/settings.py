@@ -39,7 +39,7 @@ class Settings:
         require_choice("risk", self.risk, RISKS)
         kinds = {"map": str, "score": str, "randomize": bool, "non_empty": bool, "condition_on": str | None}
         for name, kind in kinds.items():
-            if not isinstance(getattr(self, name), kind):  # type: ignore[arg-type]
+            if not isinstance(getattr(self, name), kind):
                 raise InputError(f"{name} cannot be {getattr(self, name)!r}.")
         plain = {
             "bins": _whole("bins", self.bins, 1, MAX_BINS),

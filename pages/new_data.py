@@ -37,7 +37,10 @@ if loaded.table is None:
 shared = [name for name in study.data.other_columns if loaded.table.find(name)]
 choices, names = ["", LEARNT, *shared], {"": "Off", LEARNT: "Learn from the features"}
 with options_area, controls.bar():
-    help = "Makes the calibration rows that resemble the batch count for more. A column must hold each row's likelihood ratio."
+    help = (
+        "Makes the calibration rows that resemble the batch count for more. "
+        "A column must hold each row's likelihood ratio."
+    )
     weights = st.selectbox(
         "Reweight for the shift",
         choices,

@@ -16,7 +16,10 @@ data, view = study.data, verdict(study).view
 with controls.bar():
     kind = "Per class" if data.task == "multilabel" else None
     if data.task in VIEWS:
-        help = "Confidence asks whether the top class is right as often as claimed. Per class asks it of one class's probability."
+        help = (
+            "Confidence asks whether the top class is right as often as claimed. "
+            "Per class asks it of one class's probability."
+        )
         kind = st.segmented_control("View", VIEWS[data.task], default=VIEWS[data.task][0], required=True, help=help)
     if kind == "Per class":
         view = st.selectbox("Class", range(len(data.classes)), max(view, 0), data.classes.__getitem__, width=170)

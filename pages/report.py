@@ -24,7 +24,8 @@ with cards.cell().container(border=True, height="stretch"):
     download("Download the report", "report.html", lambda: render_report(full_report(study)).encode(), primary=True)
     draw(
         Note(
-            "For the reviewer: one HTML file with the verdict, the evidence and the methods. It opens offline, and prints to PDF."
+            "For the reviewer: one HTML file with the verdict, the evidence and the methods. "
+            "It opens offline, and prints to PDF."
         )
     )
 with cards.cell().container(border=True, height="stretch"):
@@ -42,7 +43,8 @@ with cards.cell().container(border=True, height="stretch"):
 draw(Heading("Save it, and send the link"))
 draw(
     Note(
-        "A saved audit never changes or expires. A reviewer opens exactly these numbers, and can approve or reject them."
+        "A saved audit never changes or expires. A reviewer opens exactly these numbers, "
+        "and can approve or reject them."
     )
 )
 saved.save_form(study)

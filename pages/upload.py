@@ -7,8 +7,8 @@ import streamlit as st
 from calibkit.audit.findings import headline, reading_findings
 from calibkit.dashboard import columns, intake, navigation, state
 from calibkit.dashboard.frame import checked_study
-from calibkit.errors import InputError
 from calibkit.dashboard.render import draw, fold
+from calibkit.errors import InputError
 from calibkit.report.blocks import Answer, Findings, Metrics, Note
 from calibkit.report.sections.data import understood
 from calibkit.report.sections.summary import headline_metrics

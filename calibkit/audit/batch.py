@@ -156,8 +156,11 @@ class Batch:
         if data.forecast is not None and new.forecast is not None:
             return [Feature("Prediction", np.concatenate([data.forecast.prediction, new.forecast.prediction]))]
         if data.task == "multiclass":
-            predicted, confidence = (np.concatenate(pair) for pair in zip(data.top, top_class(new.proba), strict=True))
-            return [Feature("Confidence", confidence), Feature("Predicted class", predicted * 1.0, is_category=True)]
+            predicted, confidence = map(np.concatenate, zip(data.top, top_class(new.proba), strict=True))
+            return [
+                Feature("Confidence", confidence),
+                Feature("Predicted class", predicted.astype(float), is_category=True),
+            ]
         names = [data.positive or "right"] if data.task != "multilabel" else data.classes[:MAX_FEATURES]
         return [
             Feature(f"Probability of {quote(name)}", np.concatenate([data.proba[:, k], new.proba[:, k]]))

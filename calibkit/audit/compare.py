@@ -10,15 +10,15 @@ import numpy as np
 from calibkit.audit import calibration
 from calibkit.audit.scores import row_losses
 from calibkit.audit.study import Memo, Study, lazy
+from calibkit.audit.summary import plain, summary
 from calibkit.data.infer import other_models
+from calibkit.data.predictions import Predictions
 from calibkit.data.reader import predictions_from
 from calibkit.data.roles import Roles
-from calibkit.settings import Settings
-from calibkit.audit.summary import plain, summary
-from calibkit.data.predictions import Predictions
 from calibkit.data.text import find_names
 from calibkit.errors import InputError
 from calibkit.export.document import strict
+from calibkit.settings import Settings
 from calibkit.stats import intervals
 from calibkit.stats.intervals import Estimate
 from calibkit.wording import quote

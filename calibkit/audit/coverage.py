@@ -26,7 +26,7 @@ from calibkit.data.groups import quartile_levels
 from calibkit.data.splits import deal
 from calibkit.data.text import Levels
 from calibkit.errors import TooFewRows
-from calibkit.stats.arrays import FloatArray, IntArray
+from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.counts import Distribution
 from calibkit.stats.order import conformal_threshold
 from calibkit.stats.streams import sample_rows, stream
@@ -63,7 +63,8 @@ def slices(study: Study) -> list[Slice]:
     """Worst first. The p-values are corrected over classes and groups together, and over the diagnostic rest."""
     data, result, thresholds = study.data, outcome(study), predictor(study).thresholds
     counted = np.flatnonzero(~np.isnan(result.covered))
-    rows, sizes = result.rows[counted], result.answer.sizes[counted]
+    rows = result.rows[counted]
+    sizes: Array = result.answer.sizes[counted]
 
     def cut(
         kind: str, column: str, levels: Levels, keep: IntArray | slice = slice(None), covered: FloatArray | None = None

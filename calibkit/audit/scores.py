@@ -119,6 +119,6 @@ def errors(study: Study) -> Errors:
         rmse=Estimate(*map(math.sqrt, vars(squared).values())),
         mae=absolute,
         bias=intervals.mean(data.forecast.prediction - data.y, data.clusters),
-        interval_coverage=own and intervals.mean_share(own.covered(data.y), data.clusters),
-        interval_width=own and intervals.mean(own.sizes, data.clusters, least=0),
+        interval_coverage=intervals.mean_share(own.covered(data.y), data.clusters) if own else None,
+        interval_width=intervals.mean(own.sizes, data.clusters, least=0) if own else None,
     )

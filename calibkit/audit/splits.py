@@ -22,7 +22,8 @@ def _split(study: Study, with_map: bool) -> Split:
         return Split(*parts) if with_map else Split(np.arange(0), *parts)
     fit, calibration, test = (np.flatnonzero(data.parts == code) for code in range(len(PARTS)))
     if with_map and not len(fit):
-        calibration, fit = deal(calibration, 2, data.clusters, rng)
+        kept, spared = deal(calibration, 2, data.clusters, rng)
+        return Split(spared, kept, test)
     return Split(fit, calibration, test)
 
 

@@ -9,11 +9,11 @@ from calibkit.audit.batch import Batch
 from calibkit.audit.findings import all_findings
 from calibkit.audit.findings.batch import batch_findings
 from calibkit.audit.findings.finding import Finding
-from calibkit.conformal.answers import Answer
 from calibkit.audit.study import Study, unless_too_few
 from calibkit.calibration.diagnostics import observed_over_expected
 from calibkit.calibration.noise import judge, mean_estimate
 from calibkit.calibration.subgroups import RankedGroup
+from calibkit.conformal.answers import Answer
 from calibkit.errors import require_choice
 from calibkit.export.document import strict
 from calibkit.maps.registry import NONE
@@ -170,8 +170,8 @@ def _conformal(study: Study) -> Json:
             "mean_width": None if is_sets else result.mean_size,
             "winkler": result.winkler,
             "empty_share": result.empty,
-            "fsc": fsc and fsc.coverage,
-            "ssc": ssc and ssc.coverage,
+            "fsc": fsc.coverage if fsc else None,
+            "ssc": ssc.coverage if ssc else None,
         }),
         "by_class": cuts["class"] if is_sets else None,
         "by_group": cuts["group"],
@@ -208,8 +208,10 @@ PARTS: dict[str, Callable[[Study], Any]] = {
 
 def batch_summary(batch: Batch) -> Json:
     def measured(answer: Answer | None) -> Json | None:
+        if answer is None:
+            return None
         reached = batch.coverage_of(answer)
-        return answer and {"coverage": reached and plain(reached.estimate), "mean_size": float(answer.sizes.mean())}
+        return {"coverage": reached and plain(reached.estimate), "mean_size": float(answer.sizes.mean())}
 
     weighting, outliers, verdict = batch.weighting, batch.outliers, batch.verdict
     return strict({

@@ -52,7 +52,7 @@ def smooth_curve(event: Event) -> SmoothCurve:
 def mmce(ranked: Ranked) -> float:
     """Maximum mean calibration error (Kumar et al., 2018): √(Σᵢⱼ rᵢ rⱼ exp(−|pᵢ − pⱼ| / 0.4)) / n."""
     residuals = ranked.hits - ranked.rows * ranked.values
-    return math.sqrt(max(residuals @ laplace_sums(ranked.values, residuals), 0)) / int(ranked.rows.sum())
+    return math.sqrt(max(float(residuals @ laplace_sums(ranked.values, residuals)), 0)) / int(ranked.rows.sum())
 
 
 def laplace_sums(ascending: FloatArray, weights: FloatArray, signed: bool = False) -> FloatArray:

@@ -93,7 +93,7 @@ def slices_of(
     rows, hits = levels.counts, np.bincount(levels.codes, covered, size)
     total_sizes = np.bincount(levels.codes, sizes, size)
     found = []
-    for level in np.flatnonzero(rows):
+    for level in np.flatnonzero(rows).tolist():
         inflation = 1.0
         if clusters is not None:
             inside = levels.codes == level

@@ -11,7 +11,7 @@ import numpy as np
 from calibkit.data.arrays import finite_column
 from calibkit.errors import InputError
 from calibkit.settings import checked_share
-from calibkit.stats.arrays import FloatArray, IntArray, pick
+from calibkit.stats.arrays import Array, FloatArray, IntArray, pick
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Misses:
         rows = np.arange(len(y))
         return cls(1 - pick(proba, y), costs[y], rows, rows, float(costs.max()))
 
-    def row_losses(self, threshold: float) -> FloatArray:
+    def row_losses(self, threshold: float) -> Array:
         return np.bincount(self.owners, self.weights * (self.scores > threshold), len(self.counted))
 
     def total_losses(self, thresholds: FloatArray) -> FloatArray:

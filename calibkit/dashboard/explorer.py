@@ -39,10 +39,14 @@ def explore_rows(study: Study) -> None:
         )
         page = st.pagination(pages, key=f"page-{choice}-{pages}")
     shown = positions[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]
-    frame = pd.DataFrame({
-        name.replace("_", " "): values if isinstance(values, np.ndarray) else [cell[:LONGEST_CELL] for cell in values.to_pylist()]
-        for name, values in rows.row_columns(study, shown).items()
-    })  # fmt: skip
+    frame = pd.DataFrame(
+        {
+            name.replace("_", " "): values
+            if isinstance(values, np.ndarray)
+            else [cell[:LONGEST_CELL] for cell in values.to_pylist()]
+            for name, values in rows.row_columns(study, shown).items()
+        }
+    )
     if study.data.y.ndim == 1:
         frame["covered"] = np.where(frame["covered"] == 1, "yes", "no")
     if not study.data.classes:

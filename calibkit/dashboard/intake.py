@@ -59,10 +59,14 @@ def invite(lead: str, then: str | None = None) -> None:
     with left:
         draw(SHAPE)
     with right:
-        draw(Note(
-            "One row for each prediction, on data that the model was not trained on: what happened, and the predicted "
-            "probabilities. One probability column, logits, percent and predicted amounts work too. Other columns can become groups."
-        ))  # fmt: skip
+        draw(
+            Note(
+                "One row for each prediction, on data that the model was not trained on: what happened, "
+                "and the predicted "
+                "probabilities. One probability column, logits, percent and predicted amounts work too. "
+                "Other columns can become groups."
+            )
+        )
     draw(Heading("Or try an example"))
     examples(then)
 

@@ -103,7 +103,8 @@ def _actions(saved: SavedAudit) -> None:
         with st.popover("Delete", icon=":material/delete:"):
             draw(
                 Note(
-                    "This removes the audit and its reviews for everyone, for good. Its data file goes too, once nothing else uses it."
+                    "This removes the audit and its reviews for everyone, for good. Its data file goes too, "
+                    "once nothing else uses it."
                 )
             )
             if st.button("Delete for good", type="primary"):

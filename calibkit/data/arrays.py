@@ -12,7 +12,7 @@ from calibkit.data.outputs import EXACT_SUM_TOLERANCE, clip_to_unit, rescale_row
 from calibkit.data.table import Problem
 from calibkit.data.text import Levels, find_names
 from calibkit.errors import InputError
-from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray, blocks
+from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks
 from calibkit.wording import listing, quote
 
 # Read as unsigned integers, the floats from 0 to 1 are exactly those up to this one. NaN and negatives lie above.
@@ -115,7 +115,7 @@ def checked_groups(groups: Any, rows: int) -> Levels | None:
     return Levels.of(arrow_column(groups))
 
 
-def refuse(name: str, fault: str, invalid: BoolArray, values: Array) -> None:
+def refuse(name: str, fault: str, invalid: Any, values: Array) -> None:
     if invalid.any():
         problem = Problem(name, fault, invalid, quote(values[invalid.argmax()]), "Rows count from 0.")
         raise InputError(problem.describe(np.arange(len(invalid))))

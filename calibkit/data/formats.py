@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,17 @@ from calibkit.data.table import NO_ROWS, Table
 from calibkit.errors import InputError, Question, require_choice
 from calibkit.wording import listing, quote
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 DAMAGE = (
-    OSError, EOFError, UnicodeError, NotImplementedError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError
-)  # fmt: skip
+    OSError,
+    EOFError,
+    UnicodeError,
+    NotImplementedError,
+    zlib.error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
 
 
 def read_table(source: Source, sheet: str | None = None) -> Table:

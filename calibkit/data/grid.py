@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -48,7 +48,7 @@ def find_header(head: Sequence[Row]) -> Header:
 
     full = [number for number, row in rows.items() if _filled(row) >= max(usual - 1, min(usual, 2))]
     chosen = full[0]
-    for earlier, later in zip(full, full[1:30], strict=False):
+    for earlier, later in pairwise(full[:30]):
         set_apart = later - 1 not in rows
         follows_names = earlier == chosen and not is_data(rows[earlier])
         is_names = not any(_is_number(rows[later], i) for i in numeric) and _never_recurs(rows[later], body, later=True)

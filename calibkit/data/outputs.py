@@ -113,7 +113,7 @@ def _check_sums(outputs: Outputs, names: tuple[str, ...], values: FloatArray) ->
         example = f"a sum of {sums[invalid][0]:.6g}"
         outputs.problems.append(Problem(subject, "probabilities that do not sum to 1", invalid, example, advice))
     if np.isnan(sums).any() and (impossible := np.isneginf(values).all(axis=1)).any():
-        outputs.problems.append(Problem(subject, "minus infinity for every class", impossible))
+        outputs.problems.append(Problem(subject, "minus infinity for every class", np.asarray(impossible)))
 
 
 def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tuple[FloatArray, list[Problem]]:

@@ -126,7 +126,8 @@ def _agreement(table: Table, label: str, predicted: str) -> tuple[Array, list[Pr
     blank = levels.names.index("") if "" in levels.names else -1
     if len(table) >= 10 and not np.isin(guess, truth).any():
         raise InputError(
-            f"Columns {quote(label)} and {quote(predicted)} have no value in common, so every row would count as wrong. "
+            f"Columns {quote(label)} and {quote(predicted)} have no value in common, "
+            "so every row would count as wrong. "
             "Write the classes the same way in both."
         )
     problems = table.cell_problem(label, "no label", truth == blank) + table.cell_problem(

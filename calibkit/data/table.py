@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +70,7 @@ class Table:
             raise InputError(f"There is no column {quote(name)}. The columns are {listing(self.columns, 20)}.")
         return found
 
-    def cell_problem(self, name: str, fault: str, invalid: BoolArray, advice: str = "") -> list[Problem]:
+    def cell_problem(self, name: str, fault: str, invalid: Any, advice: str = "") -> list[Problem]:
         if not invalid.any():
             return []
         first = as_text(self.columns[name].slice(int(invalid.argmax()), 1))[0].as_py()

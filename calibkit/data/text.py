@@ -61,7 +61,7 @@ def find_names(wanted: Sequence[str], names: Sequence[str]) -> IntArray:
         positions: dict[str, int] = {}
         for position, name in enumerate(map(spelling, names)):
             positions[name] = -1 if name in positions else position
-        found[missing] = [positions.get(spelling(wanted[index]), -1) for index in missing]
+        found[missing] = [positions.get(spelling(wanted[index]), -1) for index in missing.tolist()]
     return found
 
 

@@ -44,9 +44,13 @@ class Pipeline:
     group: GroupRule | None = None
     risk: RiskRule | None = None
 
+    @property
+    def input_columns(self) -> list[str]:
+        return self.roles.columns(OUTPUT_ROLES) + ([self.group.column] if self.group else [])
+
     def read(self, table: Table) -> Outputs:
         """Every row must be valid, since every row gets an answer."""
-        needed = self.roles.columns(OUTPUT_ROLES) + ([self.group.column] if self.group else [])
+        needed = self.input_columns
         if missing := [name for name in needed if table.find(name) is None]:
             raise InputError(
                 f"The file lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the export needs. "

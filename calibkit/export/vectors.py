@@ -8,7 +8,7 @@ import pandas as pd
 
 from calibkit.data.formats import read_table
 from calibkit.data.predictions import Predictions
-from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
+from calibkit.data.roles import FORECAST_ROLES
 from calibkit.data.text import as_text
 from calibkit.export.document import strict
 from calibkit.export.pipeline import Pipeline
@@ -20,11 +20,8 @@ VECTORS = 5
 def make_vectors(pipeline: Pipeline, data: Predictions) -> list[dict[str, Any]]:
     rows = np.unique(np.linspace(0, len(data) - 1, VECTORS).astype(int))
     columns = _as_written(data, rows)
-    for name in filter(
-        None, [data.roles.task != "top-label" and data.roles.predicted, pipeline.group and pipeline.group.column]
-    ):
-        columns[name] = as_text(data.table.columns[name].take(rows)).to_pylist()
-    names = [*pipeline.roles.columns(OUTPUT_ROLES), *([pipeline.group.column] if pipeline.group else [])]
+    names = pipeline.input_columns
+    columns |= {name: as_text(data.table.columns[name].take(rows)).to_pylist() for name in names if name not in columns}
     inputs = [[columns[name][row] for name in names] for row in range(len(rows))]
     return [
         {"input": cells, "output": output} for cells, output in zip(inputs, _outputs(pipeline, inputs), strict=True)
@@ -44,7 +41,7 @@ def vectors_hold(pipeline: Pipeline, vectors: list[dict[str, Any]]) -> bool:
 
 
 def _outputs(pipeline: Pipeline, inputs: list[list[Any]]) -> list[dict[str, Any]]:
-    names = [*pipeline.roles.columns(OUTPUT_ROLES), *([pipeline.group.column] if pipeline.group else [])]
+    names = pipeline.input_columns
     frame = pd.DataFrame({name: [cells[position] for cells in inputs] for position, name in enumerate(names)})
     added = pipeline.apply(read_table(frame))
     listed = {

@@ -50,7 +50,9 @@ def score_histogram(scores: FloatArray, thresholds: tuple[float, ...]) -> go.Fig
 def set_sizes(sizes: IntArray) -> go.Figure:
     step = -(-(int(sizes.max()) + 1) // MAX_SIZE_BARS)
     shares = np.bincount(sizes // step, minlength=3) / len(sizes)
-    labels = {"texttemplate": "%{y:.1%}", "textposition": "outside", "cliponaxis": False} if len(shares) <= 8 else {}
+    labels: Trace = (
+        {"texttemplate": "%{y:.1%}", "textposition": "outside", "cliponaxis": False} if len(shares) <= 8 else {}
+    )
     bars = _bars(
         np.arange(len(shares)) * step + (step - 1) / 2, shares, hovertemplate="%{y:.1%}<extra></extra>", **labels
     )

@@ -59,7 +59,8 @@ def zoomed(evidence: BinEvidence, titles: Titles) -> go.Figure:
     low, high = map(placed, evidence.calibrated_range)
     x, y = placed(table.predicted), placed(table.observed)
     points = _points(evidence) | {"x": numbers(x), "y": numbers(y)}
-    points["error_y"] = theme.error_bars(y, *map(placed, evidence.observed_bounds), theme.BLUE)
+    bottom, top = map(placed, evidence.observed_bounds)
+    points["error_y"] = theme.error_bars(y, bottom, top, theme.BLUE)
     scale = {
         "range": [ends[0] - 0.15, ends[1] + 0.15],
         "constrain": "domain",
@@ -103,16 +104,31 @@ def simplex(error: DistributionError, classes: Sequence[str]) -> go.Figure:
     size = 6 + 10 * np.sqrt(error.rows / error.rows.max())
     arrows = np.stack([start, end, np.full_like(start, np.nan)], axis=1).reshape(-1, 2)
     heads = {"symbol": "arrow", "angleref": "previous", "size": [0, 10, 0] * len(start), "color": theme.ORANGE}
-    names = {"text": [literal(name, 18) for name in classes], "textposition": ["bottom center"] * 2 + ["top center"]}
+    names: Trace = {
+        "text": [literal(name, 18) for name in classes],
+        "textposition": ["bottom center"] * 2 + ["top center"],
+    }
     traces = [
-        line(*corners[[0, 1, 2, 0]].T, "", theme.GREY, line={"width": 1}, showlegend=False, hoverinfo="skip"),
-        line(*corners.T, "", mode="text", showlegend=False, hoverinfo="skip", **names),
-        line(*arrows.T, "To what happened", theme.ORANGE, mode="lines+markers", marker=heads, line={"width": 1.5}, hoverinfo="skip"),
+        line(*_xy(corners[[0, 1, 2, 0]]), "", theme.GREY, line={"width": 1}, showlegend=False, hoverinfo="skip"),
+        line(*_xy(corners), "", mode="text", showlegend=False, hoverinfo="skip", **names),
         line(
-            *start.T, "Predicted", mode="markers", marker={"size": numbers(size), "color": theme.BLUE},
-            customdata=error.rows.tolist(), hovertemplate="%{customdata:,} rows<extra></extra>",
+            *_xy(arrows),
+            "To what happened",
+            theme.ORANGE,
+            mode="lines+markers",
+            marker=heads,
+            line={"width": 1.5},
+            hoverinfo="skip",
         ),
-    ]  # fmt: skip
+        line(
+            *_xy(start),
+            "Predicted",
+            mode="markers",
+            marker={"size": numbers(size), "color": theme.BLUE},
+            customdata=error.rows.tolist(),
+            hovertemplate="%{customdata:,} rows<extra></extra>",
+        ),
+    ]
     hidden = {"visible": False, "fixedrange": True}
     return figure(
         traces,
@@ -120,6 +136,10 @@ def simplex(error: DistributionError, classes: Sequence[str]) -> go.Figure:
         xaxis=hidden | {"range": [-0.15, 1.15]},
         yaxis=hidden | {"range": [-0.08, 0.95], "scaleanchor": "x"},
     )
+
+
+def _xy(points: FloatArray) -> tuple[FloatArray, FloatArray]:
+    return points[:, 0], points[:, 1]
 
 
 def _diagonal() -> Trace:

@@ -19,7 +19,9 @@ TERMS = {
     "Discrimination": "How much of the Brier score the model saves by telling rows apart. Higher is better.",
     "Uncertainty": "The Brier score of predicting the class shares for every row.",
     "Slope": "1 is calibrated. Below 1 the probabilities are too extreme, and above 1 too timid.",
-    "Intercept": "0 is calibrated. Above 0 the probabilities are too low overall. In log-odds, with the slope held at 1.",
+    "Intercept": (
+        "0 is calibrated. Above 0 the probabilities are too low overall. In log-odds, with the slope held at 1."
+    ),
     "Observed / expected": "How often it happened, over how often the model said it would. 1 is calibrated.",
     "Spiegelhalter's z": "A test of calibration without bins. Beyond ±2 is more than noise.",
     "Largest bin gap": "The worst bin's gap. It is mostly noise where that bin has few rows.",
@@ -30,7 +32,9 @@ TERMS = {
     "Decisions flipped": "The share of rows whose most probable class the map changes.",
     "New 0s and 1s": "The share of rows for which the map claims a certainty that the model did not.",
     "α": "The share of rows that may be missed. At 0.1, sets and intervals hold the truth for 90% of rows.",
-    "Score": "How a class or value is ranked for inclusion. Every score keeps the guarantee; they differ in who is missed.",
+    "Score": (
+        "How a class or value is ranked for inclusion. Every score keeps the guarantee; they differ in who is missed."
+    ),
     "Coverage": "The share of test rows whose set or interval holds the truth.",
     "Range by chance": "Where coverage falls 95 times in 100 when the guarantee holds, given these numbers of rows.",
     "Mean set size": "How many classes a set holds on average. Smaller is more useful.",
@@ -40,7 +44,9 @@ TERMS = {
     "Needs a person": "Rows whose set holds both classes, or neither.",
     "Threshold": "The largest score that is still let in, set on the calibration rows.",
     "Worst group (FSC)": "Feature-stratified coverage: the lowest coverage over your groups.",
-    "Worst size (SSC)": "Size-stratified coverage: the lowest coverage over set sizes or widths, leaving out empty sets.",
+    "Worst size (SSC)": (
+        "Size-stratified coverage: the lowest coverage over set sizes or widths, leaving out empty sets."
+    ),
     "Worst class": "The lowest coverage over the true classes.",
     "Winkler score": "Width plus a penalty for each miss, by its distance. Lower is better.",
     "RMSE": "The root of the mean squared error.",

@@ -1,7 +1,7 @@
 """Saved audits, which never change, and their reviews, which are only added to."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,7 +21,8 @@ DECISIONS = ("approve", "reject", "comment")
 MAX_NAME = 200
 MAX_TEXT = 5000
 LISTED = """id, name, notes, author, saved, outcome, level, file_name,
-    (SELECT decision FROM reviews WHERE audit = id AND decision != 'comment' ORDER BY number DESC LIMIT 1) AS decision"""
+    (SELECT decision FROM reviews WHERE audit = id AND decision != 'comment' ORDER BY number DESC LIMIT 1)
+    AS decision"""
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ class Audits:
             listed = connection.execute(f"SELECT {LISTED} FROM audits WHERE id = ?", (audit_id,)).fetchone()
             row = connection.execute("SELECT * FROM audits WHERE id = ?", (audit_id,)).fetchone()
             query = "SELECT decision, reviewer, comment, time FROM reviews WHERE audit = ? ORDER BY number"
-            reviews = [Review(*each[:3], readable(each["time"])) for each in connection.execute(query, (audit_id,))]
+            reviews = [
+                replace(Review(**each), time=readable(each["time"])) for each in connection.execute(query, (audit_id,))
+            ]
         if row is None:
             return None
         entry, by = Entry(**listed), f" by {row['author']}" if row["author"] else ""
@@ -135,7 +138,8 @@ class Audits:
             raise InputError("The comment is empty.")
         with self._database.transaction() as connection:
             added = connection.execute(
-                "INSERT INTO reviews (audit, decision, reviewer, comment, time) SELECT id, ?, ?, ?, ? FROM audits WHERE id = ?",
+                "INSERT INTO reviews (audit, decision, reviewer, comment, time) SELECT id, ?, ?, ?, "
+                "? FROM audits WHERE id = ?",
                 (decision, reviewer.strip(), comment.strip(), now(), audit_id),
             )
             if not added.rowcount:

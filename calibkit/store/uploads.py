@@ -72,7 +72,7 @@ class Uploads:
             row = connection.execute(
                 "SELECT * FROM uploads WHERE token = ? AND expires > ?", (token, time.time())
             ).fetchone()
-        return row and Upload(**dict(row) | {"roles": Roles.from_dict(json.loads(row["roles"]))})
+        return row and replace(Upload(**row), roles=Roles.from_dict(json.loads(row["roles"])))
 
     def sweep(self) -> None:
         """Remove expired uploads, the files that nothing refers to, and what a crash left half written."""

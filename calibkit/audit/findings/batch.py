@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-
 from calibkit.audit.batch import LEARNT, Batch
 from calibkit.audit.findings.calibration import VERDICT_LEVELS
 from calibkit.audit.findings.conformal import coverage_level
@@ -24,11 +23,17 @@ def batch_findings(batch: Batch) -> list[Finding]:
 def _resemblance(batch: Batch) -> Finding:
     shifted = [each.name for each in batch.shifts if each.p_value <= SIGNIFICANCE]
     if shifted:
-        text = f"The guarantee cannot be trusted on this batch: it differs from the calibration rows in {listing(shifted, 3)}."
+        text = (
+            "The guarantee cannot be trusted on this batch: "
+            f"it differs from the calibration rows in {listing(shifted, 3)}."
+        )
         return Finding("batch-shifted", "warn", text, PAGE)
     measured = batch.coverage_of(batch.answer)
     if measured and coverage_level(measured) == "fail":
-        text = "The guarantee does not hold on this batch: its inputs look familiar, but its labels follow them differently."
+        text = (
+            "The guarantee does not hold on this batch: its inputs look familiar, "
+            "but its labels follow them differently."
+        )
         return Finding("batch-labels-shifted", "fail", text, PAGE)
     if min(len(batch.old), len(batch.new)) < FEW_ROWS:
         text = f"No shift shows, but {count(min(len(batch.old), len(batch.new)), 'row')} would reveal only a large one."
@@ -48,7 +53,8 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
         # Weights replace the unweighted answers, so those are no longer what is judged.
         level = "info" if batch.weighting else coverage_level(measured)
         text = (
-            f"{'Without weights, coverage' if batch.weighting else 'Coverage'} on the batch's {count(measured.rows, 'labelled row')} "
+            f"{'Without weights, coverage' if batch.weighting else 'Coverage'} on the batch's "
+            f"{count(measured.rows, 'labelled row')} "
             f"is {share_with_interval(measured.estimate)}, against a target of {goal}."
         )
         yield Finding("batch-coverage", level, text, PAGE)
@@ -56,7 +62,10 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
         text = f"With weights, coverage is {share_with_interval(measured.estimate)}."
         yield Finding("batch-weighted-coverage", coverage_level(measured), text, PAGE)
     if verdict := batch.verdict:
-        text = f"On the batch, the {ece_name(batch.study.data, verdict.view)} is {with_interval(verdict.ece)}: {STANDING[verdict.outcome]}."
+        text = (
+            f"On the batch, the {ece_name(batch.study.data, verdict.view)} is {with_interval(verdict.ece)}: "
+            f"{STANDING[verdict.outcome]}."
+        )
         yield Finding(f"batch-calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, PAGE)
 
 
@@ -66,7 +75,8 @@ def _weights(batch: Batch) -> Iterator[Finding]:
     text = f"Weighted, the {weighting.calibration_rows:,} calibration rows count as {weighting.effective_rows:,.0f}."
     if weighting.effective_rows < max(COLLAPSED_SHARE * weighting.calibration_rows, 2 / batch.study.settings.alpha):
         text += (
-            f" That is too few: the batch lies mostly outside what was audited, and {percent(weighting.unbounded_share)} "
+            " That is too few: the batch lies mostly outside what was audited, "
+            f"and {percent(weighting.unbounded_share)} "
             "of its rows get no finite threshold. Label rows like these and audit again."
         )
         yield Finding("weights-collapsed", "warn", text, PAGE)
@@ -80,7 +90,10 @@ def _outliers(batch: Batch) -> Iterator[Finding]:
         return
     flagged, rate = int(outliers.flagged.sum()), batch.options.fdr
     if flagged:
-        text = f"{count(flagged, 'row')} unlike the audited ones. On average at most {target(rate)} of such flags are false."
+        text = (
+            f"{count(flagged, 'row')} unlike the audited ones. "
+            f"On average at most {target(rate)} of such flags are false."
+        )
         yield Finding("outliers", "warn", text, PAGE)
         return
     fewest = len(outliers.p_values) / (rate * (outliers.calibration_rows + 1))

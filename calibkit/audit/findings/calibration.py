@@ -86,7 +86,7 @@ def classes(study: Study) -> list[Finding]:
         text = f"The probabilities of {count(len(failing), 'class', 'classes')} miss the tolerance: {first_few(parts)}."
         findings.append(Finding("class-miscalibrated", "fail", text, "reliability"))
 
-    parts = []
+    rare = []
     for k, each in found.items():
         table = each.table
         if max(table.hits.sum(), table.expected.sum()) > RARE * table.total:
@@ -94,9 +94,12 @@ def classes(study: Study) -> list[Finding]:
         ratio = observed_over_expected(table, each.inflation, TAIL / len(found))
         if ratio and (ratio.low > RATE_FACTOR or ratio.high < 1 / RATE_FACTOR):
             text = f"{quote(data.classes[k])} happened {count(int(table.hits.sum()), 'time')} where the model expected"
-            parts.append((-abs(table.hits.sum() - table.expected.sum()), f"{text} {table.expected.sum():,.1f}"))
-    if parts:
-        text = f"Rare outcomes can be far off inside an absolute tolerance: {first_few([part for _, part in sorted(parts)])}."
+            rare.append((-abs(table.hits.sum() - table.expected.sum()), f"{text} {table.expected.sum():,.1f}"))
+    if rare:
+        text = (
+            "Rare outcomes can be far off inside an absolute tolerance: "
+            f"{first_few([part for _, part in sorted(rare)])}."
+        )
         findings.append(Finding("observed-expected", "warn", text, "reliability"))
     return findings
 
@@ -124,7 +127,8 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
     suspect = [group for group in groups if group.is_miscalibrated and group.evidence.table.ece > tolerance]
     if shown := failing or suspect:
         parts = [
-            f"{group_name(study.data, group)} (ECE {decimal(group.evidence.table.ece)}, {count(group.evidence.table.total, 'row')})"
+            f"{group_name(study.data, group)} (ECE {decimal(group.evidence.table.ece)}, "
+            f"{count(group.evidence.table.total, 'row')})"
             for group in shown
         ]
         if failing:

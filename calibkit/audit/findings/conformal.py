@@ -35,7 +35,10 @@ def overall_coverage(study: Study) -> Finding:
         needed = rows_for_finite_threshold(alpha)
         everything = "interval is unbounded" if study.data.forecast else "set holds every class"
         kind = " with a true label" if study.data.task == "multilabel" else ""
-        cause = f"{target(1 - alpha)} coverage needs at least {needed:,} calibration rows{kind}, and there are {result.calibration_rows:,}"
+        cause = (
+            f"{target(1 - alpha)} coverage needs at least {needed:,} calibration rows{kind}, "
+            f"and there are {result.calibration_rows:,}"
+        )
         if result.calibration_rows >= needed:
             cause = "Too many rows have a spread of zero and are wrong"
         return Finding("threshold-infinite", "warn", f"{cause}, so every {everything}.", "sets")
@@ -134,7 +137,8 @@ def risk_finding(study: Study) -> Finding:
     if rule.threshold == math.inf:
         kind = "" if rule.costs else " positive"
         text = (
-            f"Not achievable: a risk of at most {rule.alpha:g} needs {rows_to_achieve(rule.alpha, result.bound):,}{kind} "
+            "Not achievable: "
+            f"a risk of at most {rule.alpha:g} needs {rows_to_achieve(rule.alpha, result.bound):,}{kind} "
             f"calibration rows, and there are {result.calibration_rows:,}."
         )
         return Finding("risk-not-achievable", "warn", text, "risk")
@@ -144,7 +148,10 @@ def risk_finding(study: Study) -> Finding:
     else:
         action = f"Keeping every {'class' if rule.costs else 'label'} with a probability of at least {cut}"
     if rule.costs:
-        text = f"{action} holds the expected cost of a miss at {rule.alpha:g} a row. On the test rows it is {with_interval(result.risk)}."
+        text = (
+            f"{action} holds the expected cost of a miss at {rule.alpha:g} a row. "
+            f"On the test rows it is {with_interval(result.risk)}."
+        )
     else:
         text = (
             f"{action} holds the expected false-negative rate at {target(rule.alpha)}. "

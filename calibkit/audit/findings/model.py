@@ -17,7 +17,10 @@ def dropped_rows(study: Study) -> Iterator[Finding]:
     data = study.data
     if data.rows_dropped:
         share = percent(data.rows_dropped / (data.rows_dropped + len(data)))
-        text = f"{count(data.rows_dropped, 'invalid row')} ({share}) left out. Every result is about the other {len(data):,}."
+        text = (
+            f"{count(data.rows_dropped, 'invalid row')} ({share}) left out. "
+            f"Every result is about the other {len(data):,}."
+        )
         yield Finding("rows-dropped", "warn", text, "upload")
 
 

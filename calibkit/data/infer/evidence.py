@@ -11,7 +11,7 @@ from calibkit.data.roles import Roles
 from calibkit.data.table import Table
 from calibkit.data.text import Levels, truth, words
 from calibkit.errors import InputError, Question
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import Array, FloatArray
 from calibkit.stats.streams import sample_rows
 from calibkit.wording import listing, quote
 
@@ -150,6 +150,6 @@ def choose(options: Mapping[str, Mapping[str, Any]], question: str, flag: str) -
     return next(iter(options.values()))
 
 
-def sums_to(values: FloatArray, total: float) -> bool:
+def sums_to(values: Array, total: float) -> bool:
     sums = values[np.isfinite(values).all(axis=1)].sum(axis=1)
     return len(sums) > 0 and bool(np.mean(np.abs(sums / total - 1) <= 0.05) >= MOST)

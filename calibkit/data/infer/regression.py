@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,7 @@ def _named(evidence: Evidence, role: str) -> list[Column]:
     return [column for column in evidence.free if column.is_numeric and _role_of(column) == role]
 
 
-def _bounds(evidence: Evidence) -> dict[str, str]:
+def _bounds(evidence: Evidence) -> dict[str, Any]:
     pairs = {}
     for lower in _named(evidence, "lower"):
         for upper in _named(evidence, "upper"):

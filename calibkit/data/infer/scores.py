@@ -23,7 +23,7 @@ from calibkit.data.infer.evidence import (
 from calibkit.data.labels import class_stems
 from calibkit.data.text import find_names, words
 from calibkit.errors import Question
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import BoolArray, FloatArray
 from calibkit.wording import listing
 
 Columns = tuple[str, ...]
@@ -96,7 +96,7 @@ def _scale(evidence: Evidence, names: Columns, exclusive: bool) -> str:
     if exclusive and (scale := _distribution_scale(values)):
         return scale
 
-    def usual(outside: FloatArray) -> bool:
+    def usual(outside: BoolArray) -> bool:
         rows = int(outside.any(axis=1).sum())
         return rows >= 2 and rows > (1 - MOST) * len(values)
 

@@ -48,7 +48,8 @@ def infer_from_one_column(evidence: Evidence, roles: Roles) -> Roles:
             return infer_top_label(evidence, replace(as_confidence, predicted=predicted.name))
     if many_classes and counts[2:].sum() > (1 - MOST) * counts.sum() and len(labels.codes) > 10:
         raise InputError(
-            f"Column {quote(label.name)} has {len(counts):,} different labels ({listing(labels.commonest_first(), 4)}), "
+            f"Column {quote(label.name)} has {len(counts):,} different labels "
+            f"({listing(labels.commonest_first(), 4)}), "
             f"but {quote(score.name)} is a single probability. Give one --proba for each class; or use --confidence "
             "with --predicted; or, if the labels are amounts, --task regression."
         )
@@ -81,7 +82,8 @@ def infer_top_label(evidence: Evidence, roles: Roles) -> Roles:
         )
         if not others:
             raise InputError(
-                f"{quote(score.name)} is read as the confidence in the predicted class, but no column names that class. "
+                f"{quote(score.name)} is read as the confidence in the predicted class, "
+                "but no column names that class. "
                 "Give it with --predicted, or a right/wrong column with --correct."
             )
         chosen = choose(
@@ -165,7 +167,8 @@ def _positive(evidence: Evidence, score: Column, classes: tuple[str, ...], predi
         if score.words & CONFIDENCE_WORDS and np.nanmin(_as_unit(score)) >= 0.5 and not evidence.given.proba:
             raise Question(
                 f"{quote(score.name)} is never under one half. Is it the probability of {quote(classes[1])}?",
-                "If so, give it with --proba. If it is the confidence in a predicted class, give --predicted or --correct.",
+                "If so, give it with --proba. If it is the confidence in a predicted class, "
+                "give --predicted or --correct.",
                 {f"Yes, the probability of {quote(classes[1])}": {"proba": (score.name,)}},
             )
         return meanings.index(True)

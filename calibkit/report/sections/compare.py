@@ -101,7 +101,8 @@ def _answer(studies: Mapping[str, Study], differences: list[Difference], loss: s
     ]
     if tied:
         return Answer(
-            f"No clear winner: {quote(best)} has the lowest {LOSSES[loss]}, but these rows cannot tell it from {listing(tied)}."
+            f"No clear winner: {quote(best)} has the lowest {LOSSES[loss]}, "
+            f"but these rows cannot tell it from {listing(tied)}."
         )
     rivals = listing(name for name in studies if name != best)
     return Answer(

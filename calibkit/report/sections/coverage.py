@@ -68,7 +68,10 @@ def _blocks(study: Study) -> Iterator[Block]:
         )
         yield Answer(text, "info" if worst.kind == "size" else "warn")
     else:
-        text = f"Coverage is {percent(result.coverage.estimate.value)} overall, and no slice is shown to fall short of {target(goal)}."
+        text = (
+            f"Coverage is {percent(result.coverage.estimate.value)} overall, "
+            f"and no slice is shown to fall short of {target(goal)}."
+        )
         yield Answer(text, "pass")
 
     entries = [Entry("All test rows", result.coverage.estimate)]
@@ -84,12 +87,18 @@ def _blocks(study: Study) -> Iterator[Block]:
         "Worst group (FSC)": coverage.worst(study, "group"),
         "Worst size (SSC)": coverage.worst(study, "size", "width"),
     }
-    yield Metrics([
-        coverage_metric(study, result),
-        stated("Range by chance", f"{100 * low:.1f}–{100 * high:.1f}%", "if the guarantee holds"),
-        size_metric(study, result),
-        *(stated(name, percent(each.coverage.value), span(each.coverage, percent)) for name, each in lowest.items() if each),
-    ])  # fmt: skip
+    yield Metrics(
+        [
+            coverage_metric(study, result),
+            stated("Range by chance", f"{100 * low:.1f}–{100 * high:.1f}%", "if the guarantee holds"),
+            size_metric(study, result),
+            *(
+                stated(name, percent(each.coverage.value), span(each.coverage, percent))
+                for name, each in lowest.items()
+                if each
+            ),
+        ]
+    )
     yield Findings(
         worst_first(
             each for each in details(study) if each.page == "coverage" and not each.code.endswith("under-covered")

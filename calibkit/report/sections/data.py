@@ -7,10 +7,10 @@ from typing import Any
 
 from calibkit.audit.maps import shipped_map
 from calibkit.audit.options import CONFORMAL_TASKS
-from calibkit.maps.registry import NONE, map_title
 from calibkit.audit.study import Study
 from calibkit.data.predictions import Predictions
 from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
+from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
 from calibkit.settings import DEFAULTS
 from calibkit.version import __version__
@@ -24,12 +24,22 @@ METHODS = {
     "Bins": "Equal-width bins (lo, hi] with 0 in the first, or equal-mass bins that never split ties.",
     "ECE": "Σ over bins of (rows in bin / rows) × |share positive − mean probability|, on all rows. "
     "Confidence ECE takes the top class, ties going to the first column. Classwise ECE is the mean over classes.",
-    "Noise floor, p-value": "From the ECE's distribution when each bin's positives are binomial at its mean probability.",
-    "ECE interval": "From the ECE minus the 97.5% point of the bins' total chance deviation, to the ECE plus 1.96 standard errors.",
+    "Noise floor, p-value": (
+        "From the ECE's distribution when each bin's positives are binomial at its mean probability."
+    ),
+    "ECE interval": (
+        "From the ECE minus the 97.5% point of the bins' total chance deviation, to the ECE plus 1.96 standard errors."
+    ),
     "Verdict": "Fail if the whole interval is above the tolerance, pass if it is all below, else inconclusive. "
     "It judges the binary ECE for two classes, each label's for multilabel data, and else the confidence ECE.",
-    "Scores": "Brier: (p − y)² for two classes, summed over classes for more. Log loss: natural logarithm, probabilities floored at 1e-15.",
-    "Maps": "Compared by 5-fold cross-validation. The exported map is fitted on rows that neither set nor test the threshold.",
+    "Scores": (
+        "Brier: (p − y)² for two classes, summed over classes for more. Log loss: natural logarithm, "
+        "probabilities floored at 1e-15."
+    ),
+    "Maps": (
+        "Compared by 5-fold cross-validation. "
+        "The exported map is fitted on rows that neither set nor test the threshold."
+    ),
 }
 CONFORMAL_METHODS = {
     "Threshold": "The ⌈(n + 1)(1 − α)⌉-th smallest of n calibration scores, or infinite if there are too few. "
@@ -50,7 +60,10 @@ def understood(data: Predictions) -> str:
         return f"{rows} with the top label only: {quote(roles.confidence)} is the model's confidence, and {right}."
     outputs = listing(roles.columns(OUTPUT_ROLES), 4)
     if data.task == "binary":
-        return f"{rows} with two classes: the probability of {quote(data.positive)} comes from {outputs}, and the truth from {labels}."
+        return (
+            f"{rows} with two classes: the probability of {quote(data.positive)} comes from {outputs}, "
+            f"and the truth from {labels}."
+        )
     kind = "labels that can occur together" if data.task == "multilabel" else "classes"
     return (
         f"{rows} with {len(data.classes):,} {kind}: the probabilities come from {outputs}, and the truth from {labels}."

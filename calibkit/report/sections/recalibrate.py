@@ -107,7 +107,8 @@ def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Bl
             else " The leaderboard reads all rows; to keep the choice apart as well, use the automatic one."
         )
         yield Note(
-            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that neither set nor test the threshold.{caveat}"
+            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that neither set nor test "
+            f"the threshold.{caveat}"
         )
 
 

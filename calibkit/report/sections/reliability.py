@@ -199,15 +199,26 @@ def _other_measures(study: Study, view: int) -> Iterator[Block]:
     evidence, found = calibration.evidence(study, view), calibration.diagnostics(study, view)
     gaps = np.abs(evidence.table.observed - evidence.table.predicted)
     z, p = found.spiegelhalter_z, found.spiegelhalter_p_value
-    yield Metrics([
-        metric("Slope", found.slope, two_places),
-        metric("Intercept", found.intercept, two_places),
-        metric("Observed / expected", observed_over_expected(evidence.table, evidence.inflation), two_places),
-        metric("Spiegelhalter's z", None) if z is None or p is None else stated("Spiegelhalter's z", two_places(z), f"p-value {p_value(p)}"),
-        stated("Largest bin gap", decimal(gaps.max()), f"in a bin of {count(int(evidence.table.rows[gaps.argmax()]), 'row')}"),
-        stated("Smooth ECE", decimal(calibration.smooth_curve(study, view).ece), "descriptive, no interval"),
-        stated("MMCE", decimal(calibration.isotonic_curve(study, view)[2]), "descriptive, no interval"),
-    ])  # fmt: skip
+    yield Metrics(
+        [
+            metric("Slope", found.slope, two_places),
+            metric("Intercept", found.intercept, two_places),
+            metric("Observed / expected", observed_over_expected(evidence.table, evidence.inflation), two_places),
+            metric("Spiegelhalter's z", None)
+            if z is None or p is None
+            else stated("Spiegelhalter's z", two_places(z), f"p-value {p_value(p)}"),
+            stated(
+                "Largest bin gap",
+                decimal(gaps.max()),
+                f"in a bin of {count(int(evidence.table.rows[gaps.argmax()]), 'row')}",
+            ),
+            stated("Smooth ECE", decimal(calibration.smooth_curve(study, view).ece), "descriptive, no interval"),
+            stated("MMCE", decimal(calibration.isotonic_curve(study, view)[2]), "descriptive, no interval"),
+        ]
+    )
     results = calibration.ece_by_bin_count(study, view)
-    caption = "The ECE rises with the number of bins even for a calibrated model. Only what lies above the noise floor is real."
+    caption = (
+        "The ECE rises with the number of bins even for a calibrated model. "
+        "Only what lies above the noise floor is real."
+    )
     yield Figure(lambda: figures.by_bin_count(results), caption)

@@ -36,13 +36,16 @@ def _blocks(study: Study) -> Iterator[Block]:
         ],
     )
     cutoff = f"{1 - rule.threshold:.4g}" if math.isfinite(rule.threshold) else "none"
-    yield Metrics([
-        stated("Lowest probability kept", cutoff, f"from {count(result.calibration_rows, 'calibration row')}"),
-        metric("Risk", result.risk, decimal if rule.costs else percent),
-        size,
-    ])  # fmt: skip
+    yield Metrics(
+        [
+            stated("Lowest probability kept", cutoff, f"from {count(result.calibration_rows, 'calibration row')}"),
+            metric("Risk", result.risk, decimal if rule.costs else percent),
+            size,
+        ]
+    )
     counted = "" if rule.costs else " Only rows with a positive label can be false negatives, so only those count."
     yield Note(
-        f"Measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected loss over rows drawn "
+        f"Measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected loss "
+        "over rows drawn "
         "like these, not on one row or one batch, so a test can land a little above α."
     )

@@ -81,7 +81,10 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
         )
     truth = listing(np.array(data.classes)[true]) or "no label"
     is_covered = bool(members[true].all())
-    text = f"Row {data.table.row_numbers[row[0]]} {gets}. The truth is {truth}, so it is {'covered' if is_covered else 'a miss'}."
+    text = (
+        f"Row {data.table.row_numbers[row[0]]} {gets}. The truth is {truth}, "
+        f"so it is {'covered' if is_covered else 'a miss'}."
+    )
     yield Answer(text, "pass" if is_covered else "warn")
 
     known, strata = conformal.calibration_scores(study), conformal.strata(study, conformal.threshold_rows(study))

@@ -9,6 +9,7 @@ from calibkit.audit import conformal, coverage, scores
 from calibkit.audit.conformal import Outcome
 from calibkit.audit.findings.conformal import overall_coverage
 from calibkit.audit.findings.model import own_bounds
+from calibkit.audit.maps import shipped_map
 from calibkit.audit.options import score_choices
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study
@@ -17,7 +18,6 @@ from calibkit.conformal.regression import INTERVAL_SCORES
 from calibkit.conformal.scores import SCORES
 from calibkit.figures import conformal as figures
 from calibkit.maps.registry import NONE, map_title
-from calibkit.audit.maps import shipped_map
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metric, Metrics, Note, Section, Table
 from calibkit.report.numbers import MISSING, cell, metric, span, stated, two_places
 from calibkit.stats import intervals
@@ -153,7 +153,7 @@ def _thresholds(study: Study, most: int = 100) -> Iterator[Block]:
 
 def _compare_scores(study: Study) -> Iterator[Block]:
     names, rows = score_choices(study.data), []
-    kinds = {"Worst class": ("class",)} if study.data.classes else {}
+    kinds: dict[str, tuple[str, ...]] = {"Worst class": ("class",)} if study.data.classes else {}
     kinds |= {"Worst group (FSC)": ("group",)} if coverage.group_columns(study) else {}
     kinds |= {"Worst size (SSC)": ("size", "width")}
     for position, name in enumerate(names):
@@ -161,10 +161,15 @@ def _compare_scores(study: Study) -> Iterator[Block]:
         variant = study.varied(score=name)
         result, worst = conformal.outcome(variant), [coverage.worst(variant, *each) for each in kinds.values()]
         description = SCORES[name].description if name in SCORES else INTERVAL_SCORES[name].description
-        rows.append([
-            score_title(name), description, percent(result.coverage.estimate.value), size_metric(variant, result).value,
-            *(f"{percent(each.coverage.value)} of {each.rows:,}" if each else MISSING for each in worst),
-        ])  # fmt: skip
+        rows.append(
+            [
+                score_title(name),
+                description,
+                percent(result.coverage.estimate.value),
+                size_metric(variant, result).value,
+                *(f"{percent(each.coverage.value)} of {each.rows:,}" if each else MISSING for each in worst),
+            ]
+        )
     header = ["Score", "What it gives", "Coverage", size_metric(study, conformal.outcome(study)).label, *kinds]
     yield Table(header, rows, 2, [names.index(study.settings.score)])
 

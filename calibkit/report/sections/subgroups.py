@@ -38,7 +38,10 @@ def _scan(study: Study) -> Iterator[Block]:
     else:
         yield Answer("No other column of this file splits it into groups.")
     if scan.skipped:
-        limits = f"one value, or more than {calibration.MAX_SCANNED_GROUPS}, or past the first {calibration.MAX_SCANNED_COLUMNS} columns"
+        limits = (
+            f"one value, or more than {calibration.MAX_SCANNED_GROUPS}, "
+            f"or past the first {calibration.MAX_SCANNED_COLUMNS} columns"
+        )
         yield Note(f"Not scanned ({limits}): {listing(scan.skipped)}.")
 
 

@@ -57,7 +57,8 @@ def _blocks(older: Named, newer: Named) -> Iterator[Block]:
     rows += [[f"Setting: {name}", *(str(each["settings"].get(name)) for each in both)] for name in differing]
     yield Table(["", older[0], newer[0]], [row for row in rows if set(row[1:]) != {MISSING}])
     yield Note(
-        "The numbers are as saved, each with its 95% interval. For a row-by-row test on shared rows, use Compare models."
+        "The numbers are as saved, each with its 95% interval. For a row-by-row test on shared rows, "
+        "use Compare models."
     )
 
 
