@@ -32,13 +32,13 @@ with cards.cell().container(border=True, height="stretch"):
     if unless_too_few(shipping.pipeline, study):
         download("Download the export", "export.json", lambda: shipping.export(study).to_json().encode())
         draw(Note(f"For production: {export_contents(study)}"))
-        draw(Code("calibkit apply export.json new.csv"))
+        draw(Code("calibkit apply \\\n export.json new.csv"))
     else:
         draw(Note("There are too few rows to make an export."))
 with cards.cell().container(border=True, height="stretch"):
     download("Download the settings", "settings.json", settings_json(study.settings, study.data.given).encode)
     draw(Note("For a pipeline: runs the same audit on the next model, and stops it if a finding fails."))
-    draw(Code("calibkit audit next.csv --settings settings.json --gate"))
+    draw(Code("calibkit audit next.csv \\\n --settings settings.json \\\n --gate"))
 
 draw(Heading("Save it, and send the link"))
 draw(

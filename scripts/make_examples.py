@@ -24,9 +24,11 @@ def logistic(**options):
 def tumours():
     X, benign = load_breast_cancer(return_X_y=True, as_frame=True)
     y = np.where(benign, "benign", "malignant")
-    models = {"p_logistic": logistic(), "p_naive_bayes": GaussianNB()}
+    # Three measurements leave the first model unsure of many rows, which is where calibration shows.
+    few = X[["mean radius", "mean texture", "mean smoothness"]]
+    models = {"p_logistic": (logistic(), few), "p_naive_bayes": (GaussianNB(), X)}
     frame = pd.DataFrame(
-        {"diagnosis": y} | {name: out_of_fold(model, X, y).proba[:, 1] for name, model in models.items()}
+        {"diagnosis": y} | {name: out_of_fold(*model, y).proba[:, 1] for name, model in models.items()}
     )
     return frame.assign(
         tumour_size=pd.qcut(X["mean radius"], 3, ["small", "medium", "large"]), texture=X["mean texture"]

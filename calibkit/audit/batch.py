@@ -158,7 +158,7 @@ class Batch:
         if data.task == "multiclass":
             predicted, confidence = map(np.concatenate, zip(data.top, top_class(new.proba), strict=True))
             return [
-                Feature("Confidence", confidence),
+                Feature("Confidence", confidence.astype(float)),
                 Feature("Predicted class", predicted.astype(float), is_category=True),
             ]
         names = [data.positive or "right"] if data.task != "multilabel" else data.classes[:MAX_FEATURES]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from calibkit.data.limits import max_megabytes
+
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -26,4 +28,5 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
     click.echo(f"calibkit is starting at http://{f'[{host}]' if ':' in host else host}:{port}")
     # -P keeps the current folder off the import path, where a user's own files could shadow a module.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py")]
-    os.execv(sys.executable, [*command, "--server.address", host, "--server.port", str(port)])
+    options = {"address": host, "port": port, "maxUploadSize": max_megabytes()}
+    os.execv(sys.executable, [*command, *(f"--server.{name}={value}" for name, value in options.items())])

@@ -1,7 +1,7 @@
 """Reliability diagrams: what was predicted against what happened."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,15 @@ from calibkit.calibration.noise import BinEvidence
 from calibkit.calibration.smooth import SmoothCurve
 from calibkit.figures import theme
 from calibkit.figures.theme import Trace, axis, figure, guide, line, literal, numbers
+from calibkit.maps.curves import Curve
 from calibkit.stats.arrays import FloatArray, log_odds
 from calibkit.stats.bins import BinTable
 from calibkit.stats.ranked import Ranked
 
 UNIT = {"range": [-0.02, 1.02], "constrain": "domain", "dtick": 0.2, **theme.PERCENT}
 ODDS_TICKS = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999])
+POOLED_ROWS = 15
+POOLING = f"Bins with under {POOLED_ROWS} rows are joined."
 HOVER = "Said %{customdata[0]:.2~%}, saw %{customdata[1]:.2~%}<br>%{customdata[2]:,} rows<extra></extra>"
 
 
@@ -73,21 +76,19 @@ def zoomed(evidence: BinEvidence, titles: Titles) -> go.Figure:
 def overlaid(curves: Mapping[str, BinEvidence], titles: Titles, colours: Sequence[str] = theme.SERIES) -> go.Figure:
     traces = [_diagonal() | {"showlegend": False}]
     for (name, evidence), colour, marker in zip(curves.items(), colours, theme.MARKERS, strict=False):
-        points = _points(evidence, literal(name), colour, marker)
-        points["error_y"] |= {"thickness": 0.7, "visible": len(curves) <= 2}
+        points = _points(replace(evidence, table=evidence.table.pooled(POOLED_ROWS)), literal(name), colour, marker)
+        points["error_y"] |= {"visible": len(curves) <= 2}
         traces.append(points | {"hovertemplate": HOVER.replace("<extra></extra>", "")})
     return _square(traces, titles, UNIT, height=470)
 
 
-def map_curves(
-    grid: FloatArray, curves: Mapping[str, FloatArray], bounds: tuple[FloatArray, FloatArray] | None, titles: Titles
-) -> go.Figure:
+def map_curves(curves: Mapping[str, Curve], titles: Titles) -> go.Figure:
     traces = [guide([0, 1], [0, 1], "No change")]
-    if bounds is not None:
-        traces.append(theme.band(grid, *bounds, "p0 to p1", theme.BLUE_SHADE))
+    if (first := next(iter(curves.values()))).band is not None:
+        traces.append(theme.band(first.before, *first.band, "p0 to p1", theme.BLUE_SHADE))
     traces += [
-        line(grid, values, literal(name), colour)
-        for (name, values), colour in zip(curves.items(), theme.SERIES, strict=False)
+        line(curve.before, curve.after, literal(name), colour)
+        for (name, curve), colour in zip(curves.items(), theme.SERIES, strict=False)
     ]
     return _square(traces, titles, UNIT, height=470)
 
@@ -167,7 +168,7 @@ def _points(evidence: BinEvidence, name: str = "Model", colour: str = theme.BLUE
             "opacity": 1,
             "line": {"width": 0},
         },
-        error_y=theme.error_bars(table.observed, *evidence.observed_bounds, colour),
+        error_y=theme.error_bars(table.observed, *evidence.observed_bounds, theme.faded(colour)),
         customdata=list(zip(numbers(table.predicted), numbers(table.observed), table.rows.tolist(), strict=True)),
         hovertemplate=HOVER,
     )

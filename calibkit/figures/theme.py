@@ -29,6 +29,10 @@ def literal(text: str, limit: int = 32) -> str:
     return html.escape(shown, quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
 
 
+def faded(colour: str) -> str:
+    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.45)"
+
+
 def numbers(values: Any) -> list[float | None]:
     """Short plain numbers, with a gap for anything infinite."""
     return [float(f"{value:.7g}") if np.isfinite(value) else None for value in np.asarray(values, dtype=float)]

@@ -1,6 +1,5 @@
 """A fitted map for any number of classes: binary maps reach K classes through a reduction."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -88,20 +87,6 @@ def fit_calibrator(
     else:
         parts = [_fit_to_pair(kind, proba, y, i, j, bins) for i, j in combinations(range(len(classes)), 2)]
     return Calibrator(name, multiclass, classes, tuple(parts))
-
-
-def curves_of(
-    fitted: Calibrator, grid: FloatArray, columns: Iterable[int]
-) -> tuple[dict[int, FloatArray], tuple[FloatArray, FloatArray] | None]:
-    """What becomes of a class's probability when the others share the rest equally, and the first one's band."""
-    width, curves = len(fitted.classes), {}
-    for column in columns:
-        proba = np.repeat((1 - grid)[:, None] / (width - 1), width, axis=1)
-        proba[:, column] = grid
-        curves[column] = fitted.transform(proba)[:, column]
-    if fitted.reduction == "one-vs-one":
-        return curves, None
-    return curves, fitted.parts[0 if len(fitted.parts) == 1 else next(iter(curves))].band(grid)
 
 
 def class_limit(kind: type[Map], multiclass: str) -> int:

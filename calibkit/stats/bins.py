@@ -26,6 +26,15 @@ class BinTable:
         used = rows > 0
         return cls(edges[:-1][used], edges[1:][used], rows[used], expected[used], hits[used])
 
+    def pooled(self, least: int) -> "BinTable":
+        """Neighbours joined until each bin has `least` rows, so that a drawn curve is more than noise."""
+        starts, running = [0], np.cumsum(self.rows)
+        for position, before in enumerate(running[:-1].tolist(), 1):
+            if min(self.rows[starts[-1] : position].sum(), self.total - before) >= least:
+                starts.append(position)
+        sums = (np.add.reduceat(values, starts) for values in (self.rows, self.expected, self.hits))
+        return BinTable(self.lower[starts], np.maximum.reduceat(self.upper, starts), *sums)
+
     @property
     def total(self) -> int:
         return int(self.rows.sum())

@@ -17,8 +17,7 @@ def headline(study: Study) -> Finding:
 
 def reading_findings(study: Study) -> list[Finding]:
     """Those that put the file, or how it was read, in doubt."""
-    found = [*model.dropped_rows(study), *(model.classic_mistakes(study) if study.data.classes else ())]
-    return worst_first(finding for finding in found if finding.page == "upload")
+    return worst_first([*model.dropped_rows(study), *(model.classic_mistakes(study) if study.data.classes else ())])
 
 
 def all_findings(study: Study) -> list[Finding]:
@@ -28,7 +27,7 @@ def all_findings(study: Study) -> list[Finding]:
 
 def quick_findings(study: Study) -> list[Finding]:
     """All but the recommended map, which takes cross-validation and never changes the decision."""
-    return worst_first([headline(study), *_further_findings(study)])
+    return worst_first([*reading_findings(study), headline(study), *_further_findings(study)])
 
 
 def blocking(findings: list[Finding], strict: bool) -> list[Finding]:
@@ -37,16 +36,15 @@ def blocking(findings: list[Finding], strict: bool) -> list[Finding]:
 
 
 def _further_findings(study: Study) -> Iterator[Finding]:
-    yield from model.dropped_rows(study)
     if study.data.task == "regression":
         yield from model.own_bounds(study)
     else:
-        yield from model.classic_mistakes(study)
         yield from filter(None, [calibration.direction(study, analyses.verdict(study).view)])
         yield from calibration.classes(study)
         yield from calibration.stronger_notions(study)
         yield from calibration.subgroups(study)
         yield from model.usefulness(study)
+        yield from model.ruled_out(study)
         yield from calibration.applied_map(study)
         yield conformal.overall_coverage(study)
     yield from conformal.details(study)

@@ -52,10 +52,11 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
     if measured := batch.coverage_of(batch.answer):
         # Weights replace the unweighted answers, so those are no longer what is judged.
         level = "info" if batch.weighting else coverage_level(measured)
+        standing = "not shown to be under" if coverage_level(measured) == "pass" else "under"
         text = (
             f"{'Without weights, coverage' if batch.weighting else 'Coverage'} on the batch's "
             f"{count(measured.rows, 'labelled row')} "
-            f"is {share_with_interval(measured.estimate)}, against a target of {goal}."
+            f"is {share_with_interval(measured.estimate)}: {standing} the target of {goal}."
         )
         yield Finding("batch-coverage", level, text, PAGE)
     if batch.weighting and (measured := batch.coverage_of(batch.weighting.answer, batch.weighting.effective_rows)):

@@ -60,7 +60,7 @@ def overall_coverage(study: Study) -> Finding:
         )
         text = f"{lead}: below what chance explains for a target of {target(1 - alpha)}. {cause}"
         return Finding("coverage-low", level, text, "coverage")
-    standing = "above" if measured.estimate.value > measured.expected_range[1] else "in line with"
+    standing = "above" if measured.estimate.value > measured.expected_range[1] else "within chance of"
     return Finding("coverage-holds", "pass", f"{lead}, {standing} the target of {target(1 - alpha)}.", "sets")
 
 
@@ -116,6 +116,8 @@ def details(study: Study) -> Iterator[Finding]:
     if result.empty.value > 0 and study.data.task != "multilabel":
         kind = "interval" if study.data.forecast else "set"
         text = f"{percent(result.empty.value)} of test rows get an empty {kind}, which counts as a miss."
+        if study.data.classes:
+            text += " The model is least sure of those rows; a smaller α gives them an answer."
         yield Finding("empty-sets", "info", text, "sets")
     if conformal.drift(study) < DRIFT_P_VALUE:
         text = (

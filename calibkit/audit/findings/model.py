@@ -48,12 +48,6 @@ def classic_mistakes(study: Study) -> Iterator[Finding]:
     if _only_zeros_and_ones(study):
         text = "Every probability is exactly 0 or 1. These look like predicted classes: export probabilities instead."
         yield Finding("hard-predictions", "warn", text, "upload")
-    elif at_floor := scores.rows_at_floor(study):
-        text = (
-            f"In {count(at_floor, 'row')} the model ruled out what then happened. "
-            "The log loss counts each as a probability of 1e-15."
-        )
-        yield Finding("zero-probability", "warn", text, "reliability")
     is_flawless = accuracy.value >= 0.999 and (auc.value >= 0.9999 if auc else data.task == "top-label")
     if is_flawless and len(data) >= MIN_ROWS_FOR_PERFECTION:
         text = (
@@ -73,6 +67,15 @@ def classic_mistakes(study: Study) -> Iterator[Finding]:
             yield Finding("class-absent", "info", f"No row has the label {listing(absent)}.", "upload")
 
 
+def ruled_out(study: Study) -> Iterator[Finding]:
+    if (at_floor := scores.rows_at_floor(study)) and not _only_zeros_and_ones(study):
+        text = (
+            f"In {count(at_floor, 'row')} the model ruled out what then happened. "
+            "The log loss counts each as a probability of 1e-15."
+        )
+        yield Finding("zero-probability", "warn", text, "reliability")
+
+
 def usefulness(study: Study) -> Iterator[Finding]:
     prior, gain = scores.prior_scores(study, 0.0)
     if gain.low <= 0 and prior.brier.value > 0:
@@ -82,7 +85,11 @@ def usefulness(study: Study) -> Iterator[Finding]:
             f"The model is {'no' if gain.value <= 0 else 'not clearly'} better than {rival} for every row "
             f"(Brier score {decimal(model.brier.value)} against {decimal(prior.brier.value)})."
         )
-        hint = " It does rank the rows, so recalibrating may make it useful." if auc and auc.low > 0.5 else ""
+        hint = (
+            " It does rank the rows, so recalibrating may make it useful."
+            if auc and auc.low > 0.5 and gain.value <= 0
+            else ""
+        )
         yield Finding("no-better-than-prior", "warn", text + hint, "reliability")
 
 

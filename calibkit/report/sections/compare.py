@@ -51,7 +51,12 @@ def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
         }
         curves = {name: calibration.evidence(each, views[name]) for name, each in studies.items()}
         yield Beside(
-            [Figure(lambda: reliability.overlaid(curves, titles(data, view)), f"The same {count(len(data), 'row')}.")],
+            [
+                Figure(
+                    lambda: reliability.overlaid(curves, titles(data, view)),
+                    f"The same {count(len(data), 'row')}. {reliability.POOLING}",
+                )
+            ],
             [paired],
         )
         rows = [

@@ -3,22 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from calibkit.audit import calibration, maps
 from calibkit.audit.findings.calibration import applied_map, recommendation
 from calibkit.audit.splits import split
 from calibkit.audit.study import Study
 from calibkit.figures import reliability, theme
-from calibkit.maps.calibrator import curves_of
 from calibkit.maps.comparison import FOLDS
+from calibkit.maps.curves import exact_curve, mean_curves
 from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Heading, Note, Section, Table
 from calibkit.report.numbers import MISSING, cell
 from calibkit.report.sections.reliability import titles
 from calibkit.wording import count, decimal, percent
-
-GRID = np.linspace(0, 1, 401)
 
 
 def recalibrate_section(study: Study) -> Section:
@@ -82,21 +78,22 @@ def _blocks(study: Study) -> Iterator[Block]:
 def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Block]:
     data, view = study.data, calibration.verdict(study).view
     fitted = maps.illustrative_map(study, name)
-    columns = range(min(len(data.classes), len(theme.SERIES))) if data.task == "multiclass" else [view]
-    curves, bounds = curves_of(fitted, GRID, [1] if data.task == "top-label" else columns)
-    named = {data.classes[k] if data.task == "multiclass" else map_title(name): values for k, values in curves.items()}
-    shared = " Each curve is one class, with the others sharing the rest equally." if data.task == "multiclass" else ""
-    if bounds and shared:
-        shared += " The band is the first class's, before the classes are rescaled to sum to 1."
+    caption = f"{map_title(name)}. {MAPS[name].description}"
+    if data.task == "multiclass":
+        found = mean_curves(fitted, maps.trial(study, False).proba, len(theme.SERIES))
+        curves = dict(zip(data.classes, found, strict=False))
+        caption += f" Each curve is the average for one class{' (the first six)' * (len(found) < len(data.classes))}."
+        caption += " The band is the first class's, before rows are rescaled to sum to 1." if found[0].band else ""
+    else:
+        curves = {map_title(name): exact_curve(fitted, 1 if data.task == "top-label" else view)}
     axes = reliability.Titles("The model's probability", "After the map")
-    shape = Figure(
-        lambda: reliability.map_curves(GRID, named, bounds, axes),
-        f"{map_title(name)}. {MAPS[name].description}{shared}",
-    )
+    shape = Figure(lambda: reliability.map_curves(curves, axes), caption)
     before_after = {
         label: maps.held_out_evidence(study, each)[view] for label, each in (("Before", NONE), ("After", name))
     }
-    caption = f"{count(compared.rows, 'row')}, each corrected by a map that was fitted without it."
+    caption = (
+        f"{count(compared.rows, 'row')}, each corrected by a map that was fitted without it. {reliability.POOLING}"
+    )
     effect = Figure(lambda: reliability.overlaid(before_after, titles(data, view), (theme.ORANGE, theme.BLUE)), caption)
     yield Beside([shape], [effect])
     if study.settings.map != NONE:

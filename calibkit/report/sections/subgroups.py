@@ -34,7 +34,10 @@ def _scan(study: Study) -> Iterator[Block]:
     scan = calibration.scan(study)
     if scan.groups:
         yield from _ranked(study, scan.groups)
-        yield Note(f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}.")
+        yield Note(
+            f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}. A scan only explores: "
+            "choose a column to bring it into the summary and the report."
+        )
     else:
         yield Answer("No other column of this file splits it into groups.")
     if scan.skipped:
@@ -59,7 +62,8 @@ def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
         [
             Figure(
                 lambda: reliability.overlaid(curves, titles(data, first.view)),
-                f"{first.column}: the {count(len(peers), 'group')} with the most evidence against them.",
+                f"{first.column}: the {count(len(peers), 'group')} with the most evidence against them. "
+                f"{reliability.POOLING}",
             )
         ],
         [

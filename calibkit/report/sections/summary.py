@@ -14,7 +14,7 @@ from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Met
 from calibkit.report.numbers import metric
 from calibkit.report.sections.reliability import diagram
 from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric
-from calibkit.wording import amount, count, percent
+from calibkit.wording import amount, count, percent, quote
 
 STEPS = {
     "worse-than-chance": "Check how the file was read before anything else.",
@@ -22,7 +22,14 @@ STEPS = {
     "subgroup-miscalibrated": "Find out why those groups differ. One map for all rows will not mend them.",
     "class-under-covered": "If every class must be covered, switch to a threshold for each class.",
     "group-under-covered": "If every group must be covered, switch to a threshold for each group.",
+    "own-bounds-too-narrow": "Use the conformal intervals in place of the model's own bounds.",
     "threshold-infinite": "Audit more rows, or accept a larger α.",
+}
+OTHER_FAILURES = {
+    "class-miscalibrated": "some classes miss the tolerance",
+    "subgroup-miscalibrated": "some groups miss the tolerance",
+    "map-fail": "the chosen map misses the tolerance",
+    "coverage-low": "coverage falls short of its target",
 }
 
 
@@ -34,20 +41,34 @@ def decision(study: Study) -> Answer:
     """The gate's outcome, in words."""
     found, lead = quick_findings(study), headline(study)
     failing = [each for each in found if each.level == "fail"]
-    warnings = sum(each.level == "warn" for each in found)
+    text = _in_plain_words(study) if study.data.classes else lead.text
+    if causes := [OTHER_FAILURES[each.code] for each in failing if each != lead and each.code in OTHER_FAILURES]:
+        text += f" {'Also,' if lead.level == 'fail' else 'But'} {', and '.join(causes)}."
+    is_mended = any(each.code == "map-pass" for each in found) and all(each.page == "reliability" for each in failing)
     if failing:
-        mended = any(each.code == "map-pass" for each in found) and all(each.page == "reliability" for each in failing)
-        title = "Do not ship the raw model; with the map, it passes" if mended else "Do not ship as it is"
-        return Answer(lead.text if lead in failing else failing[0].text, "fail", title)
+        title = "Do not ship the raw model; with the map, it passes" if is_mended else "Do not ship as it is"
+        return Answer(text, "fail", title)
     if lead.code in UNDECIDED:
-        return Answer(lead.text, "warn", "Not enough evidence to sign off")
-    if warnings:
-        return Answer(
-            lead.text,
-            "warn" if lead.level == "warn" else "pass",
-            f"Passes, with {count(warnings, 'warning')} to read first",
+        title = (
+            "The raw model is undecided; with the map, it passes" if is_mended else "Not enough evidence to sign off"
         )
-    return Answer(lead.text, "pass", "Passes every check")
+        return Answer(text, "warn", title)
+    if warnings := sum(each.level == "warn" for each in found):
+        return Answer(text, lead.level, f"Passes, with {count(warnings, 'warning')} to read first")
+    return Answer(text, "pass", "Passes every check")
+
+
+def _in_plain_words(study: Study) -> str:
+    verdict = calibration.verdict(study)
+    whose = f"the probabilities of {quote(study.data.classes[verdict.view])}" if study.data.y.ndim == 2 else None
+    whose = whose or ("the model's confidence" if verdict.view == CONFIDENCE else "the model's probabilities")
+    gap = f"On these rows, the average gap between {whose} and what happened is {100 * verdict.ece.value:.3g} points"
+    accepted = f"the {100 * study.settings.tolerance:.10g} that you accept"
+    if verdict.outcome == "inconclusive":
+        return f"{gap} in 100. With this few rows, the true gap could be more or less than {accepted}."
+    return (
+        f"{gap} in 100. Allowing for chance, that is {'more' if verdict.outcome == 'fail' else 'less'} than {accepted}."
+    )
 
 
 def headline_metrics(study: Study) -> list[Metric]:
@@ -67,6 +88,8 @@ def headline_metrics(study: Study) -> list[Metric]:
 def _blocks(study: Study) -> Iterator[Block]:
     answer = decision(study)
     yield answer
+    found = quick_findings(study)
+    yield Findings(found, linked=True)
     numbers = headline_metrics(study)
     if study.data.classes:
         numbers.append(metric("AUC", scores.ranking(study).auc))
@@ -77,9 +100,6 @@ def _blocks(study: Study) -> Iterator[Block]:
         yield Beside([diagram(study, calibration.verdict(study).view)], beside)
     else:
         yield Beside([intervals_figure(study)] if result else [], beside)
-    yield Heading("Findings")
-    found = quick_findings(study)
-    yield Findings(found, linked=True)
     yield Heading("What to do next")
     yield Findings(list(_next_steps(study, found)), linked=True)
 
@@ -92,4 +112,5 @@ def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
     for each in found:
         if each.code in STEPS and (study.data.task != "multilabel" or each.page != "coverage"):
             yield Finding(each.code, "step", STEPS[each.code], each.page)
-    yield Finding("hand-over", "step", "Give the report to the reviewer, and the export to production.", "report")
+    then = "" if any(each.level == "fail" for each in found) else ", and once it is approved, the export to production"
+    yield Finding("hand-over", "step", f"Give the report to the reviewer{then}.", "report")
