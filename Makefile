@@ -39,5 +39,5 @@ pins: .venv/has-app
 # The sign-in test's provider needs an older authlib than Streamlit does, so it lives apart.
 .venv/has-provider: | .venv/has-app
 	$(PYTHON) -m venv .venv/provider
-	.venv/provider/bin/python -m pip --quiet --disable-pip-version-check install oidc-provider-mock 'authlib<1.7'
+	.venv/provider/bin/python -m pip --quiet --disable-pip-version-check install oidc-provider-mock==0.3.4 'authlib<1.7'
 	touch $@
