@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from decimal import ROUND_FLOOR, Decimal
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -45,3 +46,12 @@ def amount(value: float) -> str:
 
 def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def cut_off(threshold: float) -> str:
+    """The lowest probability that a threshold keeps, rounded down, so that a reader who applies it misses no more."""
+    if threshold in (0, 1):
+        return f"{1 - threshold:g}"
+    digits = min(3 - math.floor(math.log10(min(threshold, 1 - threshold))), 16)
+    kept = Decimal(1) - Decimal(threshold) + Decimal("2e-16") * (digits < 12)
+    return f"{kept.quantize(Decimal(10) ** -digits, ROUND_FLOOR).normalize():f}"

@@ -1,6 +1,6 @@
 """A later batch of rows: does the audit still speak for it?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from calibkit.audit.calibration import Verdict, verdict_on
 from calibkit.audit.maps import judged_evidence
 from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.shipping import pipeline
-from calibkit.audit.splits import split
+from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study
 from calibkit.calibration.noise import BinEvidence
 from calibkit.conformal import shift
@@ -21,10 +21,12 @@ from calibkit.conformal.coverage import Coverage, judge_coverage
 from calibkit.conformal.outliers import Outliers, anomaly_scores, find_outliers
 from calibkit.conformal.shift import Feature
 from calibkit.data.numbers import parse_numbers
+from calibkit.data.outputs import Forecast
 from calibkit.data.reader import read_truth
 from calibkit.data.roles import COLUMN_ROLES
+from calibkit.data.splits import one_of_each
 from calibkit.data.table import Table, describe_problems
-from calibkit.data.text import as_text
+from calibkit.data.text import Levels, as_text
 from calibkit.errors import InputError, TooFewRows
 from calibkit.settings import checked_share
 from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class
@@ -119,20 +121,44 @@ class Batch:
             )
         return rows, y
 
-    def coverage_of(self, answer: Answer | None, calibration_rows: float | None = None) -> Coverage | None:
+    @cached_property
+    def clusters(self) -> IntArray | None:
+        column = self.study.data.roles.cluster
+        found = self.table.find(column) if column else None
+        return None if found is None else Levels.of(self.table.columns[found]).codes
+
+    @cached_property
+    def groups(self) -> Levels | None:
+        return self.pipeline.group.apply(self.table) if self.pipeline.group else None
+
+    @cached_property
+    def coverage(self) -> Coverage | None:
+        """Without weights."""
+        return self._coverage_of(self.answer)
+
+    @cached_property
+    def weighted_coverage(self) -> Coverage | None:
+        return self._coverage_of(self.weighting.answer, self.weighting.effective_rows) if self.weighting else None
+
+    def _coverage_of(self, answer: Answer | None, effective_rows: float | None = None) -> Coverage | None:
         if answer is None or self.truth is None or self.pipeline.predictor is None:
             return None
         rows, y = self.truth
         covered, thresholds = answer.take(rows).covered(y), self.pipeline.predictor.thresholds
-        if calibration_rows is not None:
-            thresholds = replace(thresholds, rows=(round(calibration_rows),))
-        return None if np.isnan(covered).all() else judge_coverage(covered, None, thresholds)
+        if thresholds.by:
+            strata = self.groups.take(rows) if self.groups else Levels(self.study.data.classes, y)
+            effective_rows = thresholds.effective_rows(strata)
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return None if np.isnan(covered).all() else judge_coverage(covered, clusters, thresholds, effective_rows)
 
     @cached_property
     def evidence(self) -> dict[int, BinEvidence] | None:
         if self.truth is None or not self.study.data.classes:
             return None
-        return judged_evidence(self.study, self.inputs.proba[self.truth[0]], self.truth[1], None)
+        rows, y = self.truth
+        return judged_evidence(
+            self.study, self.inputs.proba[rows], y, None if self.clusters is None else self.clusters[rows]
+        )
 
     @property
     def verdict(self) -> Verdict | None:
@@ -154,7 +180,8 @@ class Batch:
     def output_features(self) -> list[Feature]:
         data, new = self.study.data, self._outputs
         if data.forecast is not None and new.forecast is not None:
-            return [Feature("Prediction", np.concatenate([data.forecast.prediction, new.forecast.prediction]))]
+            old, later = _described(data.forecast), _described(new.forecast)
+            return [Feature(name, np.concatenate([old[name], later[name]])) for name in old]
         if data.task == "multiclass":
             predicted, confidence = map(np.concatenate, zip(data.top, top_class(new.proba), strict=True))
             return [
@@ -173,7 +200,8 @@ class Batch:
         """The most changed first."""
         if not len(self.old):
             raise TooFewRows("There are no calibration rows to compare the batch with.")
-        old, new = (self._sample(rows, MAX_TESTED_ROWS) for rows in (self.old, self.new))
+        sides = (self.old, clusters_of(self.study, self.old)), (self.new, self.clusters)
+        old, new = (self._sample(one_of_each(rows, clusters), MAX_TESTED_ROWS) for rows, clusters in sides)
         features = [*self.output_features, *self.features]
         distances, p_values = np.array([feature.difference(old, new) for feature in features]).T
         found = [
@@ -233,3 +261,9 @@ class Batch:
                 raise InputError(f"In the {which}: {describe_problems(problems, table.row_numbers)}")
             parts.append(numbers.values)
         return np.concatenate(parts)
+
+
+def _described(forecast: Forecast) -> dict[str, FloatArray]:
+    width = None if forecast.lower is None or forecast.upper is None else forecast.upper - forecast.lower
+    found = {"Prediction": forecast.prediction, "Spread": forecast.sigma, "Width of the bounds": width}
+    return {name: values for name, values in found.items() if values is not None}

@@ -8,8 +8,7 @@ from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.study import Study, lazy
 from calibkit.calibration import distribution, smooth
 from calibkit.calibration.diagnostics import Diagnostics, diagnose
-from calibkit.calibration.ece import class_tables
-from calibkit.calibration.events import CONFIDENCE, Event, event_of, judged_views
+from calibkit.calibration.events import CONFIDENCE, Event, class_evidence_in, event_of, judged_views
 from calibkit.calibration.noise import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
 from calibkit.calibration.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.errors import InputError
@@ -58,11 +57,9 @@ def class_evidence(study: Study) -> list[BinEvidence]:
     data = study.data
     if data.task == "top-label":
         return []
-    if data.task != "multiclass" or data.clusters is not None:
+    if data.task != "multiclass":
         return [evidence(study, view) for view in range(len(data.classes))]
-    return [
-        BinEvidence(table) for table in class_tables(data.proba, data.y, study.settings.bins, study.settings.binning)
-    ]
+    return class_evidence_in(data.task, data.proba, data.y, data.clusters, study.settings.bins, study.settings.binning)
 
 
 def binary_ece_of(study: Study) -> Ece | None:

@@ -17,6 +17,7 @@ from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.scores import SCORES
 from calibkit.conformal.sets import SetPredictor, spare_for_tuning, tuned
 from calibkit.conformal.thresholds import Thresholds
+from calibkit.data.splits import one_of_each
 from calibkit.data.text import Levels
 from calibkit.errors import TooFewRows
 from calibkit.export.pipeline import Predictor
@@ -158,7 +159,9 @@ def outcome(study: Study) -> Outcome:
         answer=answer,
         covered=covered,
         calibration_rows=sum(fitted.thresholds.rows),
-        coverage=judge_coverage(covered, clusters, fitted.thresholds),
+        coverage=judge_coverage(
+            covered, clusters, fitted.thresholds, fitted.thresholds.effective_rows(strata(study, rows))
+        ),
         mean_size=intervals.mean(answer.sizes, clusters, least=0, most=len(study.data.classes) or np.inf),
         empty=intervals.mean_share(answer.is_empty * 1.0, clusters),
         winkler=intervals.mean(answer.winkler(y, alpha), clusters, least=0) if isinstance(answer, Intervals) else None,
@@ -169,13 +172,8 @@ def outcome(study: Study) -> Outcome:
 def drift(study: Study) -> float:
     """The p-value for "the model does equally well all along the file", on its own outputs."""
     data = study.data
-    if data.clusters is not None:
-        # Neighbouring rows of one cluster are alike without any drift, so each cluster counts once.
-        rows = np.sort(np.unique(data.clusters, return_index=True)[1])
-    else:
-        rows = np.arange(len(data))
     if data.forecast is not None:
         scores = INTERVAL_SCORES[study.settings.score].of_truth(data.forecast, data.y)
     else:
         scores = row_brier(data.proba, data.y)
-    return drift_p_value(scores[rows])
+    return drift_p_value(scores[one_of_each(np.arange(len(data)), data.clusters)])

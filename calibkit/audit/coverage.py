@@ -83,16 +83,16 @@ def slices(study: Study) -> list[Slice]:
         )
 
     main = [each for column in group_columns(study) for each in cut("group", column, data.groups(column).take(rows))]
+    filled = np.flatnonzero(~result.answer.is_empty[counted])
     if isinstance(result.answer, Sets):
         owners, classes = np.nonzero(data.y[rows]) if data.y.ndim == 2 else (np.arange(len(rows)), data.y[rows])
         in_set = result.answer.members[counted[owners], classes] * 1.0
         main += cut("class", "", Levels(data.classes, classes), owners, in_set)
-        filled = np.flatnonzero(sizes > 0)
         rest = cut("size", "", Levels(tuple(map(str, range(len(data.classes) + 1))), sizes[filled]), filled)
     else:
         rest = cut("value", "", _predicted_quartiles(study))
-        if np.isfinite(sizes).all() and np.ptp(sizes) > 1e-9 * sizes.max():
-            rest += cut("width", "", quartile_levels(sizes))
+        if len(filled) and np.isfinite(sizes).all() and np.ptp(sizes[filled]) > 1e-9 * sizes.max():
+            rest += cut("width", "", quartile_levels(sizes[filled]), filled)
     return sorted(corrected(main) + corrected(rest), key=lambda each: (not each.is_under_covered, each.coverage.value))
 
 

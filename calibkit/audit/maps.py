@@ -7,8 +7,9 @@ import numpy as np
 from calibkit.audit.calibration import Verdict, verdict_on
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy, unless_too_few
-from calibkit.calibration.events import event_in, judged_views
-from calibkit.calibration.noise import BinEvidence, Ece, mean_estimate
+from calibkit.calibration.events import class_evidence_in, event_in, judged_views
+from calibkit.calibration.noise import BinEvidence, Ece, fails, mean_estimate
+from calibkit.calibration.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.errors import TooFewRows
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.comparison import HeldOut, Trial, candidates, cross_validate, recommend, set_up_trial
@@ -24,6 +25,18 @@ class Comparison:
     skipped: list[str]
     rows: int
     is_sample: bool
+
+
+@dataclass(frozen=True)
+class Mapped:
+    verdict: Verdict
+    rows: int
+    failing_classes: list[str]
+    failing_groups: list[RankedGroup]
+
+    @property
+    def outcome(self) -> str:
+        return "fail" if self.failing_classes or self.failing_groups else self.verdict.outcome
 
 
 def fit_on(study: Study, name: str, proba: FloatArray, y: Array) -> Calibrator:
@@ -101,16 +114,30 @@ def calibrated(study: Study, part: str) -> FloatArray:
 
 
 @lazy()
-def verdict_after_map(study: Study) -> tuple[Verdict, int] | None:
-    """The shipped map's own verdict, on all the rows that it never saw, and how many those are."""
+def after_map(study: Study) -> Mapped | None:
+    """Every check that can fail the raw model, run again on all the rows that the shipped map never saw."""
     if not shipped_map(study).parts:
         return None
+    data, settings = study.data, study.settings
     rows = np.concatenate([split(study).calibration, split(study).test])
     if not len(rows):
         raise TooFewRows("There are no rows left to judge the map on.")
     proba = np.concatenate([calibrated(study, "calibration"), calibrated(study, "test")])
-    judged = judged_evidence(study, proba, study.data.y[rows], clusters_of(study, rows))
-    return verdict_on(judged, study.settings.tolerance), len(rows)
+    y, clusters, binning = data.y[rows], clusters_of(study, rows), (settings.bins, settings.binning)
+    classes = class_evidence_in(data.task, proba, y, clusters, *binning) if data.task == "multiclass" else []
+    groups = [
+        GroupEvidence(column, name, view, found)
+        for column in data.roles.group
+        for view in judged_views(data)
+        for event in [event_in(data.task, proba, y, view, clusters)]
+        for name, found in group_evidence(event, data.groups(column).take(rows), *binning).items()
+    ]
+    return Mapped(
+        verdict_on(judged_evidence(study, proba, y, clusters), settings.tolerance),
+        len(rows),
+        [data.classes[k] for k, each in enumerate(classes) if fails(each, settings.tolerance, len(classes))],
+        [group for group in rank_groups(groups, settings.tolerance) if group.verdict == "fail"],
+    )
 
 
 @lazy()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibkit.audit.conformal import outcome
 from calibkit.audit.maps import calibrated
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy
@@ -85,10 +86,11 @@ def risk_outcome(study: Study) -> RiskOutcome:
     )
     if not len(unseen.counted):
         raise TooFewRows("No test row can have this loss, so it cannot be measured.")
-    share = intervals.mean_share(
-        unseen.row_losses(rule.threshold) / unseen.bound, clusters_of(study, rows[unseen.counted])
-    )
-    sizes = rule.sets(_candidates(study, "test"), ()).sizes * 1.0
+    losses, sizes = unseen.row_losses(rule.threshold), rule.sets(_candidates(study, "test"), ()).sizes * 1.0
+    if study.data.task == "multilabel":
+        # These are the prediction sets themselves, which may have been kept from being empty.
+        losses, sizes = 1 - outcome(study).covered[unseen.counted], outcome(study).answer.sizes * 1.0
+    share = intervals.mean_share(losses / unseen.bound, clusters_of(study, rows[unseen.counted]))
     size = (intervals.mean_share if is_decision(study) else intervals.mean)(sizes, clusters_of(study, rows))
     risk = Estimate(*(unseen.bound * value for value in vars(share).values()))
     return RiskOutcome(rule, known.bound, len(known.counted), len(unseen.counted), risk, size)

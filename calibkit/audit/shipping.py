@@ -22,6 +22,7 @@ def pipeline(study: Study) -> Pipeline:
         predictor=predictor(study) if data.task in CONFORMAL_TASKS else None,
         group=data.group_rule(column) if column else None,
         risk=risk_rule(study) if study.settings.risk != "none" else None,
+        check_scale=data.scale_shows,
     )
 
 

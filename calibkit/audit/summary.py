@@ -14,6 +14,7 @@ from calibkit.calibration.diagnostics import observed_over_expected
 from calibkit.calibration.noise import judge, mean_estimate
 from calibkit.calibration.subgroups import RankedGroup
 from calibkit.conformal.answers import Answer
+from calibkit.conformal.coverage import Coverage
 from calibkit.errors import require_choice
 from calibkit.export.document import strict
 from calibkit.maps.registry import NONE
@@ -141,12 +142,12 @@ def _maps(study: Study) -> Json | None:
 def _applied_map(study: Study) -> Json | None:
     if study.settings.map == NONE:
         return None
-    judged = maps.verdict_after_map(study)
+    judged = maps.after_map(study)
     return {
         "name": maps.shipped_map(study).name,
         "fit_rows": len(splits.split(study).fit),
-        "ece": judged and plain(judged[0].ece),
-        "verdict": judged and judged[0].outcome,
+        "ece": judged and plain(judged.verdict.ece),
+        "verdict": judged and judged.outcome,
     }
 
 
@@ -165,19 +166,21 @@ def _conformal(study: Study) -> Json:
         "thresholds": dict(zip(thresholds.names, thresholds.values, strict=True)) if thresholds.by else None,
         "coverage": plain(result.coverage.estimate),
         "expected_range": result.coverage.expected_range,
-        **_with_intervals({
-            "mean_size": result.mean_size if is_sets else None,
-            "mean_width": None if is_sets else result.mean_size,
-            "winkler": result.winkler,
-            "empty_share": result.empty,
-            "fsc": fsc.coverage if fsc else None,
-            "ssc": ssc.coverage if ssc else None,
-        }),
+        **_with_intervals(
+            {
+                "mean_size": result.mean_size if is_sets else None,
+                "mean_width": None if is_sets else result.mean_size,
+                "winkler": result.winkler,
+                "empty_share": result.empty,
+                "fsc": fsc.coverage if fsc else None,
+                "ssc": ssc.coverage if ssc else None,
+            }
+        ),
         "by_class": cuts["class"] if is_sets else None,
         "by_group": cuts["group"],
         "by_size": cuts["size"] if is_sets else cuts["width"],
         "by_prediction": None if is_sets else cuts["value"],
-    }  # fmt: skip
+    }
 
 
 def _risk(study: Study) -> Json | None:
@@ -207,25 +210,25 @@ PARTS: dict[str, Callable[[Study], Any]] = {
 
 
 def batch_summary(batch: Batch) -> Json:
-    def measured(answer: Answer | None) -> Json | None:
-        if answer is None:
-            return None
-        reached = batch.coverage_of(answer)
+    def measured(answer: Answer, reached: Coverage | None) -> Json:
         return {"coverage": reached and plain(reached.estimate), "mean_size": float(answer.sizes.mean())}
 
     weighting, outliers, verdict = batch.weighting, batch.outliers, batch.verdict
-    return strict({
-        "format": FORMAT,
-        "rows": len(batch.table),
-        "labelled_rows": len(batch.truth[0]) if batch.truth else 0,
-        "shifted": batch.shifts[0].p_value <= SIGNIFICANCE,
-        "shifts": [plain(each) for each in batch.shifts],
-        "conformal": measured(batch.answer),
-        "weighted": weighting and {**(measured(weighting.answer) or {}), "effective_rows": weighting.effective_rows},
-        "calibration": verdict and {"ece": plain(verdict.ece), "verdict": verdict.outcome},
-        "outliers": outliers and {"flagged": int(outliers.flagged.sum()), "fdr": batch.options.fdr},
-        "findings": _listed(batch_findings(batch)),
-    })  # fmt: skip
+    return strict(
+        {
+            "format": FORMAT,
+            "rows": len(batch.table),
+            "labelled_rows": len(batch.truth[0]) if batch.truth else 0,
+            "shifted": batch.shifts[0].p_value <= SIGNIFICANCE,
+            "shifts": [plain(each) for each in batch.shifts],
+            "conformal": batch.answer and measured(batch.answer, batch.coverage),
+            "weighted": weighting
+            and measured(weighting.answer, batch.weighted_coverage) | {"effective_rows": weighting.effective_rows},
+            "calibration": verdict and {"ece": plain(verdict.ece), "verdict": verdict.outcome},
+            "outliers": outliers and {"flagged": int(outliers.flagged.sum()), "fdr": batch.options.fdr},
+            "findings": _listed(batch_findings(batch)),
+        }
+    )
 
 
 def _listed(findings: list[Finding]) -> list[Json]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibkit.calibration.ece import class_tables
 from calibkit.calibration.noise import BinEvidence
 from calibkit.data.predictions import Predictions
 from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray, top_class
@@ -50,6 +51,14 @@ def event_in(task: str, proba: FloatArray, y: Array, view: int, clusters: IntArr
         return Event(confidence, predicted == y, clusters)
     column = 1 if task == "top-label" else view
     return Event(np.ascontiguousarray(proba[:, column]), y[:, column] == 1 if y.ndim == 2 else y == column, clusters)
+
+
+def class_evidence_in(
+    task: str, proba: FloatArray, y: Array, clusters: IntArray | None, bins: int, binning: str
+) -> list[BinEvidence]:
+    if clusters is None:
+        return [BinEvidence(table) for table in class_tables(proba, y, bins, binning)]
+    return [event_in(task, proba, y, view, clusters).evidence(bins, binning) for view in range(proba.shape[1])]
 
 
 def judged_views(data: Predictions) -> list[int]:

@@ -44,12 +44,16 @@ class BinEvidence:
         return math.sqrt(self.inflation) / self.table.total
 
     @property
-    def standard_error(self) -> float:
+    def upper_margin(self) -> float:
+        """1.96 standard errors, taken at the bound itself as in Wilson's interval, for rare events."""
         table = self.table
         within = table.rows @ (self._smoothed * (1 - self._smoothed))
         # How many rows land in each bin is random too.
         between = table.rows @ (np.abs(table.observed - table.predicted) - table.ece) ** 2
-        return math.sqrt(within + between) * self.per_count
+        # Each further count of error adds this much variance: 1 at the ends of the scale, and 0 at one half.
+        growth = float(table.rows @ np.abs(1 - 2 * self._smoothed)) / table.total
+        shift = Z**2 * growth * self.inflation / 2
+        return (shift + math.sqrt(Z**2 * (within + between) * self.inflation + shift**2)) / table.total
 
     @property
     def observed_bounds(self) -> tuple[FloatArray, FloatArray]:
@@ -77,15 +81,15 @@ class BinEvidence:
         return Ece(
             value=table.ece,
             low=self.lower_bound(),
-            # The plug-in ECE is biased upward, so a plain normal bound is safe on this side.
-            high=min(table.ece + Z * self.standard_error, 1.0),
+            # The plug-in ECE is biased upward, so its sampling error alone is safe on this side.
+            high=min(table.ece + self.upper_margin, 1.0),
             noise_floor=self.if_calibrated.mean * self.per_count,
             p_value=self.if_calibrated.p_value(np.abs(table.hits - table.expected) / math.sqrt(self.inflation)),
         )
 
     @property
     def _smoothed(self) -> FloatArray:
-        return (self.table.hits + 0.5) / (self.table.rows + 1)
+        return (self.table.hits + self.inflation / 2) / (self.table.rows + self.inflation)
 
 
 def mean_estimate(classes: Sequence[BinEvidence]) -> Ece:
@@ -100,17 +104,21 @@ def mean_estimate(classes: Sequence[BinEvidence]) -> Ece:
     return Ece(
         value=value,
         low=max(value - float(overshoot), 0.0),
-        high=min(value + Z * float(np.mean([each.standard_error for each in classes])), 1.0),
+        high=min(value + float(np.mean([each.upper_margin for each in classes])), 1.0),
         noise_floor=float(np.mean([each.estimate.noise_floor for each in classes])),
         p_value=float(TAIL_GRID[reachable < value].min(initial=1.0)),
     )
 
 
-def judge(evidence: BinEvidence, tolerance: float, among: int = 1) -> str:
+def fails(evidence: BinEvidence, tolerance: float, among: int = 1) -> bool:
     """`among` is how many are judged at once: each gets that much less chance of a false "fail"."""
-    if evidence.table.ece > tolerance and evidence.lower_bound(TAIL / among) > tolerance:
+    return evidence.table.ece > tolerance and evidence.lower_bound(TAIL / among) > tolerance
+
+
+def judge(evidence: BinEvidence, tolerance: float, among: int = 1) -> str:
+    if fails(evidence, tolerance, among):
         return "fail"
-    return "pass" if evidence.estimate.high < tolerance else "inconclusive"
+    return "pass" if evidence.table.ece + evidence.upper_margin < tolerance else "inconclusive"
 
 
 def rows_to_settle(ece: Ece, rows: int, tolerance: float) -> int:

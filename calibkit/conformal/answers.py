@@ -81,9 +81,7 @@ class Intervals:
         return self.lower > self.upper
 
     def covered(self, y: Array) -> FloatArray:
-        # Taking a difference and adding it back can lose a last digit, and with it a tie with the threshold.
-        slack = 1e-15 * (np.abs(y) + self.sizes)
-        return ((self.lower - slack <= y) & (y <= self.upper + slack)).astype(float)
+        return ((self.lower <= y) & (y <= self.upper)).astype(float)
 
     def winkler(self, y: FloatArray, alpha: float) -> FloatArray:
         """The width, plus 2 / α times the distance of a miss. An empty interval counts as its midpoint."""

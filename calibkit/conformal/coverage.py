@@ -57,22 +57,29 @@ def chance_of_at_most(coverage: float, chance: Distribution) -> float:
     return min(float(chance.mass[: int(np.ceil(coverage / chance.step - 1e-9)) + 1].sum()), 1.0)
 
 
-def judge_coverage(covered: FloatArray, clusters: IntArray | None, thresholds: Thresholds) -> Coverage:
-    """Rows that have nothing to cover, marked NaN, are left out."""
+def judge_coverage(
+    covered: FloatArray, clusters: IntArray | None, thresholds: Thresholds, effective_rows: float | None = None
+) -> Coverage:
+    """Rows that have nothing to cover, marked NaN, are left out.
+
+    `effective_rows` is what the calibration rows are worth where they count unequally, by strata or by weights.
+    """
     counted = ~np.isnan(covered)
     if not counted.any():
         raise TooFewRows("No test row has a true label, so there is nothing to cover.")
-    covered, clusters = covered[counted], None if clusters is None else clusters[counted]
+    covered, clusters, alpha = covered[counted], None if clusters is None else clusters[counted], thresholds.alpha
     inflation = design_effect(covered - covered.mean(), clusters)
     estimate = share(float(covered.sum()), len(covered), inflation)
-    chance = coverage_by_chance(sum(thresholds.rows), len(covered), thresholds.alpha, inflation)
+    if effective_rows is None:
+        chance = coverage_by_chance(sum(thresholds.rows), len(covered), alpha, inflation)
+    else:
+        worth = (effective_rows + 1) / inflation
+        chance = beta_binomial(max(round(len(covered) / inflation), 1), worth * (1 - alpha), worth * alpha)
     low, high = chance.central_range()
     if thresholds.by:
-        # Each stratum rounds its own rank up, so coverage runs above that of one shared threshold.
-        means = [min(conformal_rank(rows, thresholds.alpha) / (rows + 1), 1) for rows in thresholds.rows]
-        high = min(
-            high + max(float(np.average(means, weights=np.add(thresholds.rows, 1))) - 1 + thresholds.alpha, 0), 1
-        )
+        # Each stratum rounds its own rank up, so coverage runs above the target.
+        means = [min(conformal_rank(rows, alpha) / (rows + 1), 1) for rows in thresholds.rows]
+        high = min(high + max(float(np.average(means, weights=np.add(thresholds.rows, 1))) - 1 + alpha, 0), 1)
     return Coverage(len(covered), estimate, (low, high), chance_of_at_most(estimate.value, chance))
 
 

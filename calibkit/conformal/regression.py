@@ -8,8 +8,9 @@ import numpy as np
 from calibkit.conformal.answers import Inputs, Intervals
 from calibkit.conformal.thresholds import Thresholds
 from calibkit.data.outputs import Forecast
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import FloatArray, blocks
 
+POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
 Band = tuple[FloatArray, FloatArray, FloatArray | float]
 
 
@@ -66,4 +67,16 @@ class IntervalPredictor:
         low, high, scale = INTERVAL_SCORES[self.score].band(inputs.forecast)
         # An infinite threshold covers everything, even at a spread of zero.
         margin = np.where(np.isinf(limits[:, 0]), np.inf, np.nan_to_num(limits[:, 0], posinf=0) * scale)
-        return Intervals(low - margin, high + margin)
+        return Intervals(_decimal_sum(low, -margin), _decimal_sum(high, margin))
+
+
+def _decimal_sum(first: FloatArray, second: FloatArray) -> FloatArray:
+    """0.7 + 0.1 falls short of 0.8 in floats, and a true value that ties with the threshold would be missed."""
+    total = first + second
+    for block in blocks(len(total)):
+        size = np.abs(first[block]) + np.abs(second[block])
+        scale = POWERS_OF_TEN[(13 - np.log10(np.clip(size, 1e-9, 1e12))).astype(np.intp)]
+        with np.errstate(invalid="ignore", over="ignore"):
+            rounded = np.rint(total[block] * scale) / scale
+            np.copyto(total[block], rounded, where=np.abs(rounded - total[block]) <= 2e-15 * np.minimum(size, 1e12))
+    return total

@@ -8,7 +8,7 @@ import numpy as np
 from calibkit.data.text import Levels, find_names
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, members_of
-from calibkit.stats.order import conformal_threshold
+from calibkit.stats.order import conformal_threshold, rows_for_finite_threshold
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Thresholds:
     @property
     def single(self) -> float | None:
         return None if self.by else self.values[0]
+
+    def effective_rows(self, strata: Levels | None) -> float | None:
+        """What the calibration rows are worth for new rows of these strata. A thin one weighs by its new share."""
+        if strata is None:
+            return None
+        rows = np.array([*self.rows, 0])[find_names(strata.names, self.names)]
+        shares = strata.counts / len(strata.codes)
+        return 1 / float(shares**2 @ (1 / np.maximum(rows, rows_for_finite_threshold(self.alpha))))
 
     def for_rows(self, groups: Levels | None) -> FloatArray:
         """Shaped to broadcast against (rows, classes). A group never seen gets an infinite threshold."""

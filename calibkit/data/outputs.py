@@ -47,8 +47,8 @@ class Outputs:
     forecast: Forecast | None = None
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    # Whether values on another scale, such as percent, were all written between 0 and 1.
-    looks_like_probabilities: bool = False
+    # On another scale, such as percent: the share of rows that were written between 0 and 1, like probabilities.
+    unit_share: float = 0.0
 
 
 def read_outputs(table: Table, roles: Roles) -> Outputs:
@@ -72,8 +72,8 @@ def read_outputs(table: Table, roles: Roles) -> Outputs:
         proba[outside] = np.nan
     outputs = Outputs(proba, None, problems)
     if roles.scale != "probability":
-        highest = 0.01 if roles.scale == "percent" else 1
-        outputs.looks_like_probabilities = bool(values.min() >= 0 and 0 < values.max() <= highest)
+        highest, sample = 0.01 if roles.scale == "percent" else 1, values[:: len(values) // 2000 + 1]
+        outputs.unit_share = float(((sample >= 0) & (sample <= highest)).all(axis=1).mean()) if sample.any() else 0.0
     if exclusive:
         _check_sums(outputs, names, values)
     elif roles.task != "multilabel":

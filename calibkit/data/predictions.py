@@ -55,6 +55,8 @@ class Predictions:
     # What the user said, before inference completed it.
     given: Roles = Roles()
     has_vector_cells: bool = False
+    # Whether the values show by themselves that they are on another scale than probabilities.
+    scale_shows: bool = False
     origin: Origin = Origin()
     _groups: dict[str, tuple[GroupRule, Levels]] = field(default_factory=dict, init=False)
 

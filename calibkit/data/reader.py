@@ -76,6 +76,7 @@ def validate(table: Table, roles: Roles) -> Predictions:
     return Predictions(
         y=y, proba=proba, forecast=forecast, roles=roles, table=replace(rest, problems=()), parts=parts,
         clusters=clusters, rows_dropped=dropped, notices=tuple(notices),
+        scale_shows=roles.scale not in (None, "probability") and outputs.unit_share < 0.5,
         has_vector_cells=len(roles.proba) == 1 and is_vector_column(table.columns[roles.proba[0]]),
     )  # fmt: skip
 

@@ -26,3 +26,8 @@ def deal(rows: IntArray, parts: int, clusters: IntArray | None, rng: np.random.G
         names, member = np.unique(clusters[rows], return_inverse=True)
         part = (rng.permutation(len(names)) % parts)[member]
     return [rows[part == index] for index in range(parts)]
+
+
+def one_of_each(rows: IntArray, clusters: IntArray | None) -> IntArray:
+    """The first row of each cluster, for a test that needs independent rows."""
+    return rows if clusters is None else rows[np.sort(np.unique(clusters, return_index=True)[1])]

@@ -75,7 +75,9 @@ class CalibrationAwareClassifier(ClassifierMixin, BaseEstimator):
             if self.mixup:
                 share, partner = rng.beta(self.mixup, self.mixup, (len(rows), 1)), rng.permutation(len(rows))
                 batch, truth = (share * each + (1 - share) * each[partner] for each in (batch, truth))
-            gradient = objective(weights, batch, truth, self.mmce_weight, self.l2)[1]
+            # An untrained model is calibrated at chance, and the penalty would hold it there. So it starts later.
+            weight = self.mmce_weight if 3 * step > self.max_iter else 0.0
+            gradient = objective(weights, batch, truth, weight, self.l2)[1]
             momentum += 0.1 * (gradient - momentum)
             scale += 0.001 * (gradient**2 - scale)
             rate = self.learning_rate * (1 - (step - 1) / self.max_iter)

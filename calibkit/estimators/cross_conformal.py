@@ -13,7 +13,16 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from calibkit.estimators.folds import bootstrap, fit_copies, partition, probabilities, require_probabilities, rows_of
+from calibkit.estimators.folds import (
+    bootstrap,
+    fit_copies,
+    partition,
+    probabilities,
+    require_probabilities,
+    require_same_rows,
+    row_count,
+    rows_of,
+)
 from calibkit.settings import DEFAULTS, checked_share
 from calibkit.stats.arrays import Array, BoolArray, FloatArray, pick
 from calibkit.stats.order import conformal_rank
@@ -52,7 +61,8 @@ class _CrossConformal(MetaEstimatorMixin, BaseEstimator):
     def _fit_copies(self, X: Any, y: Array, groups: Any) -> tuple[Array, FloatArray]:
         """The rows that some copy left out, and the mean output for each of the copies that did."""
         checked_share("alpha", self.alpha)
-        X, y, groups = indexable(X, y, groups)
+        (X,) = indexable(X)
+        require_same_rows(y, X=X, groups=groups)
         is_bootstrap = isinstance(self.cv, str) and self.cv == "bootstrap"
         splits = (
             bootstrap(len(y), self.n_resamples, groups, self.random_state)
@@ -87,7 +97,7 @@ class _CrossConformal(MetaEstimatorMixin, BaseEstimator):
         """The copies' outputs for a run of new rows, with the copies on the last axis."""
         check_is_fitted(self)
         (X,) = indexable(X)
-        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        rows = row_count(X)
         step = max(MODEL_OUTPUT_CELLS // (len(self.estimators_) * width), 1)
         for start in range(0, max(rows, 1), step):
             part = X if rows <= step else rows_of(X, slice(start, start + step))

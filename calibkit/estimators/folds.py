@@ -15,6 +15,16 @@ from calibkit.stats.arrays import Array, FloatArray, IntArray
 Splits = list[tuple[IntArray, IntArray]]
 
 
+def require_same_rows(y: Array, **others: Any) -> None:
+    for name, values in others.items():
+        if values is not None and (rows := row_count(values)) != len(y):
+            raise InputError(f"{name} has {rows:,} rows, and y has {len(y):,}.")
+
+
+def row_count(values: Any) -> int:
+    return values.shape[0] if hasattr(values, "shape") else len(values)
+
+
 def partition(cv: Any, X: Any, y: Array, groups: Any, random_state: Any, stratify: bool = False) -> Splits:
     """Folds in which every row is held out exactly once."""
     units = len(y) if groups is None else len(np.unique(groups))

@@ -9,8 +9,14 @@ from sklearn.base import is_classifier
 
 from calibkit.data.formats import arrow_column
 from calibkit.data.predictions import Predictions
-from calibkit.errors import InputError
-from calibkit.estimators.folds import fit_copies, partition, probabilities, require_probabilities, rows_of
+from calibkit.estimators.folds import (
+    fit_copies,
+    partition,
+    probabilities,
+    require_probabilities,
+    require_same_rows,
+    rows_of,
+)
 from calibkit.stats.arrays import FloatArray
 
 
@@ -31,9 +37,7 @@ def out_of_fold(
     """
     y, classifies = np.asarray(y), is_classifier(estimator)
     subgroups, clusters = (groups, None) if isinstance(groups, Mapping) else (None, groups)
-    for name, values in (("X", X), ("groups", clusters)):
-        if values is not None and (rows := values.shape[0] if hasattr(values, "shape") else len(values)) != len(y):
-            raise InputError(f"{name} has {rows:,} rows, and y has {len(y):,}.")
+    require_same_rows(y, X=X, groups=clusters)
     if classifies:
         require_probabilities(estimator)
     splits = partition(cv, X, y, clusters, random_state, stratify=classifies and y.ndim == 1)

@@ -41,6 +41,7 @@ def describe(pipeline: Pipeline) -> Document:
         "classes": roles.classes,
         "positive": roles.positive,
         "input": roles.only("scale", *OUTPUT_ROLES).to_dict(),
+        "check_scale": pipeline.check_scale,
         "map": {
             "name": calibrator.name,
             "reduction": calibrator.reduction,
@@ -63,6 +64,7 @@ def rebuild(document: Document) -> Pipeline:
         conformal and _rebuild_predictor(conformal, roles.classes),
         group and GroupRule(**group | {"edges": tuple(group["edges"])}),
         risk and RiskRule(risk["loss"], risk["alpha"], float(risk["threshold"]), tuple(risk["costs"])),
+        document["check_scale"],
     )
 
 

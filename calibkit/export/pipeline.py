@@ -43,6 +43,7 @@ class Pipeline:
     predictor: Predictor | None = None
     group: GroupRule | None = None
     risk: RiskRule | None = None
+    check_scale: bool = False
 
     @property
     def input_columns(self) -> list[str]:
@@ -59,10 +60,11 @@ class Pipeline:
         outputs = read_outputs(table, self.roles.spelled_as_in(table))
         if problems := [*table.problems, *outputs.problems]:
             raise InputError(f"{describe_problems(problems, table.row_numbers)}\nCorrect or remove those rows.")
-        if outputs.looks_like_probabilities and len(table) >= ROWS_TO_SEE_SCALE:
+        if self.check_scale and outputs.unit_share == 1 and len(table) >= ROWS_TO_SEE_SCALE:
             raise InputError(
                 f"The export expects the scale {self.roles.scale}, but every value in {listing(needed, 3)} lies "
-                "from 0 to 1, like probabilities. Give the values on the scale of the audited file."
+                "from 0 to 1, like probabilities. Give the values on the scale of the audited file. "
+                'If they are, set "check_scale" to false in the export.'
             )
         return outputs
 

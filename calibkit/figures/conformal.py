@@ -29,7 +29,8 @@ def score_histogram(scores: FloatArray, thresholds: tuple[float, ...]) -> go.Fig
     # A few extreme errors would squeeze everything else into one bar, so the end bars take them.
     low, high = np.quantile(finite[:: max(len(finite) // 20_000, 1)], [0.005, 0.985])
     low, high = min([low, *marks]), max([high, *marks])
-    low, high = (low, high) if high - low > 1e-9 * max(abs(high), 1) else (low - 0.5, high + 0.5)
+    pad = 0.0 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 0.5
+    low, high = low - pad, high + pad
     counts, edges = np.histogram(np.clip(finite, low, high), 40, (low, high))
     traces = [_bars((edges[:-1] + edges[1:]) / 2, counts, showlegend=False, hovertemplate="%{y:,} rows<extra></extra>")]
     for position, mark in enumerate(marks[:SHOWN_THRESHOLDS]):

@@ -1,5 +1,6 @@
 """Which map helps on rows it never saw? Cross-validation on shared folds, and the recommendation."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from calibkit.maps.calibrator import Calibrator, class_limit
 from calibkit.maps.registry import MAPS, NONE, PRIOR
 from calibkit.stats import intervals
 from calibkit.stats.arrays import Array, FloatArray, IntArray
-from calibkit.stats.intervals import Estimate
+from calibkit.stats.intervals import SIGNIFICANCE, Estimate
 from calibkit.stats.streams import sample_rows, stream
 
 FOLDS = 5
@@ -97,14 +98,17 @@ def cross_validate(trial: Trial, name: str, fit: Callable[[FloatArray, Array], C
 
 def recommend(results: Mapping[str, HeldOut], clusters: IntArray | None) -> str:
     """The simplest map with a real gain that is not clearly worse than the best. Otherwise none."""
-    helpful = [
-        name
-        for name in MAPS
-        if name in results and results[name].log_loss_gain.low > 0 and results[name].brier_gain.high > 0
-    ]
+    helpful = [name for name in MAPS if name in results and _gain_is_real(results[name])]
     if not helpful:
         return NONE
     best = results[min(helpful, key=lambda name: results[name].log_loss.value)]
     return next(
         name for name in helpful if intervals.mean(results[name].row_log_loss - best.row_log_loss, clusters).low <= 0
     )
+
+
+def _gain_is_real(result: HeldOut) -> bool:
+    # Where a rare event never happens, every row gains a little and the interval misleads. The summed gain is a
+    # log likelihood ratio, which a calibrated model's labels push past 20 to 1 only about once in 20.
+    is_decisive = result.log_loss_gain.value * len(result.proba) > -math.log(SIGNIFICANCE)
+    return is_decisive and result.log_loss_gain.low > 0 and result.brier_gain.high > 0

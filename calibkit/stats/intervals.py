@@ -42,17 +42,28 @@ def mean(
     units = len(values) if clusters is None else np.count_nonzero(np.bincount(clusters))
     if math.isinf(centre) or units < 2:
         return Estimate(centre, least, most)
-    variance = values.var(ddof=1) / len(values) * design_effect(values - centre, clusters)
+    variance = values.var(ddof=1) / len(values) * _measured_effect(values - centre, clusters)
     margin = float(stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
     return Estimate(centre, max(centre - margin, least), min(centre + margin, most))
 
 
 def design_effect(residuals: FloatArray, clusters: IntArray | None) -> float:
-    """By how much rows that share a cluster inflate the variance of a sum. Never below 1."""
+    """By how much rows that share a cluster inflate the variance of a sum, allowing for how few clusters show it."""
+    if clusters is None:
+        return 1.0
+    sizes = np.bincount(clusters)
+    # At worst, each cluster is one row many times over.
+    units, worst = np.count_nonzero(sizes), float(sizes @ sizes / len(clusters))
+    if units < 2 or not residuals.any():
+        return worst
+    return min(_measured_effect(residuals, clusters) * float(stdtrit(units - 1, 1 - TAIL) / Z) ** 2, worst)
+
+
+def _measured_effect(residuals: FloatArray, clusters: IntArray | None) -> float:
     if clusters is None or not residuals.any():
         return 1.0
-    totals = np.bincount(clusters, residuals)
-    return max(1.0, float(totals @ totals / (residuals @ residuals)))
+    totals, units = np.bincount(clusters, residuals), np.count_nonzero(np.bincount(clusters))
+    return max(1.0, float(totals @ totals / (residuals @ residuals)) * units / (units - 1) * (1 - 1 / len(residuals)))
 
 
 def mean_share(values: Array, clusters: IntArray | None = None) -> Estimate:

@@ -94,3 +94,25 @@ def test_a_weight_column_must_stand_in_both_files_and_not_be_negative(rng):
         audit.check(draw(rng, 50).drop(columns="ratio"), weights="ratio")
     with pytest.raises(ck.InputError, match="negative weight"):
         audit.check(draw(rng, 50), weights="x")
+
+
+def test_clusters_of_the_batch_count_once(rng):
+    def patients(number):
+        frame = frame_of("multiclass", rng, number).assign(patient=np.arange(number))
+        return frame.loc[frame.index.repeat(15)]
+
+    results = [ck.Audit(ck.read(patients(150), cluster="patient")).check(patients(80))[0] for _ in range(25)]
+    assert np.mean([each["shifted"] or "batch-labels-shifted" in codes(each) for each in results]) <= at_most(0.05, 25)
+
+
+def test_a_changed_spread_and_an_unseen_group_are_named(rng):
+    audit, batch = (
+        ck.Audit(ck.read(frame_of("regression", rng)), ck.Settings(condition_on="site")),
+        frame_of("regression", rng),
+    )
+    batch["sigma"] /= 10
+    batch.loc[:2, "site"] = "east"
+    result, rows = audit.check(batch.drop(columns="actual"))
+    assert result["shifts"][0]["name"] == "Spread"
+    assert {"batch-shifted", "batch-unseen-group"} <= codes(result)
+    assert np.isinf(rows["interval_upper"]).tolist() == [True] * 3 + [False] * 597

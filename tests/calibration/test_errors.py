@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import relplot
 from model_diagnostics.scoring import SquaredError, decompose
+from scipy.stats import norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
@@ -73,8 +74,16 @@ def test_corp_agrees_with_model_diagnostics(rng, digits):
 @pytest.mark.parametrize("sharpen", [0.5, 1, 3])
 def test_smooth_ece_agrees_with_relplot(rng, sharpen):
     y, p = binary(rng, 4000, sharpen)
-    # relplot searches for its bandwidth only to 0.001.
+    # relplot counts twice what lies within 0.001 of either end, and finds its bandwidth only to 0.001.
+    p = p.clip(0.002, 0.998)
     assert smooth_curve(Event(p, y == 1)).ece == pytest.approx(relplot.smECE(p, y), abs=0.002)
+
+
+def test_smooth_ece_is_the_fixed_point_of_its_definition_at_the_ends_too(rng):
+    y, p = binary(rng, 1000, sharpen=4)
+    ece, grid = smooth_curve(Event(p, y == 1)).ece, (np.arange(1000)[:, None] + 0.5) / 1000
+    kernel = sum(norm.pdf(grid, sign * p + shift, ece) for sign in (1, -1) for shift in (-2, 0, 2))
+    assert np.abs(kernel @ (y - p)).mean() / 1000 == pytest.approx(ece, abs=1e-5)
 
 
 def test_mmce_equals_the_double_sum(rng):

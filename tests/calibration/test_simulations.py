@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
+from scipy.stats import binom
 
 import calibkit as ck
 from calibkit.audit import calibration
@@ -130,3 +131,24 @@ def test_the_rows_asked_for_usually_settle_it(rng):
         needed = calibration.verdict(study_of(audit_of(*binary(rng, 300)))).rows_needed
         settled.append(calibration.verdict(study_of(audit_of(*binary(rng, needed)))).outcome == "pass")
     assert np.mean(settled) >= 0.6
+
+
+@pytest.mark.parametrize("rows", [30, 200, 1000])
+def test_the_upper_bound_holds_with_a_handful_of_events(rows):
+    said, events = np.full(rows, 0.0001), np.arange(25)
+    bounds = np.array([Event(said, np.arange(rows) < each).evidence(15, "width").estimate.high for each in events])
+    for rate in np.linspace(0.5, 12, 60) / rows:
+        assert binom.pmf(events, rows, rate) @ (bounds < rate - 0.0001) <= 0.025
+
+
+@pytest.mark.parametrize("clusters", [2, 4, 30])
+def test_a_few_large_clusters_rarely_fail_a_sound_model(rng, clusters):
+    failures = []
+    for _ in range(150):
+        site = np.arange(clusters).repeat(100)
+        # Each site has its own rate. Over all sites, one half is right.
+        frame = pd.DataFrame({"y": rng.random(len(site)) < rng.beta(2, 2, clusters)[site], "p": 0.5, "site": site})
+        failures.append(
+            calibration.verdict(study_of(ck.Audit(ck.read(frame, proba="p", cluster="site")))).outcome == "fail"
+        )
+    assert np.mean(failures) <= at_most(0.025, 150)

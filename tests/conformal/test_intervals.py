@@ -76,3 +76,11 @@ def test_crossed_bounds_and_a_spread_of_zero_are_explained(rng):
     assert audit.summary("scores")["interval_coverage"] == pytest.approx(covered)
     point = audit.export().apply(pd.DataFrame({"prediction": [3.0], "sigma": 0, "lower": 0, "upper": 1}))
     assert point[BOUNDS].to_numpy().tolist() == [[3, 3]]
+
+
+def test_values_that_tie_with_the_threshold_lie_inside_the_shipped_bounds(rng):
+    tenths = rng.integers(-300, 300, 2000)
+    frame = pd.DataFrame({"actual": (tenths + rng.integers(-2, 3, 2000)) / 10, "prediction": tenths / 10})
+    audit = ck.Audit(ck.read(frame))
+    assert frame["actual"].between(*audit.export().apply(frame)[BOUNDS].to_numpy().T).all()
+    assert audit.summary("conformal")["coverage"]["value"] == 1

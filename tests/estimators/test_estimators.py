@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from mapie import classification, regression
 from scipy.optimize import approx_fprime
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_iris, load_wine, make_blobs
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -51,7 +51,8 @@ def test_cv_plus_and_jackknife_plus_agree_with_mapie(rng, cv):
 
 
 def test_cross_conformal_sets_agree_with_mapie(rng):
-    (X, y), (new, _), cv = linear(rng, 203), linear(rng, 200), KFold(5)
+    # MAPIE asks for α(n − 1) calibration scores, and the paper for more than α(n + 1) − 1. At 200 rows they agree.
+    (X, y), (new, _), cv = linear(rng, 200), linear(rng, 200), KFold(5)
     y = np.digitize(y, [-1, 1])
     peer = classification.CrossConformalClassifier(LogisticRegression(), 0.9, cv=cv).fit_conformalize(X, y)
     ours = CrossConformalClassifier(LogisticRegression(), 0.1, cv).fit(X, y)
@@ -154,3 +155,9 @@ def test_mixup_softens_the_predictions():
     X, y = load_iris(return_X_y=True)
     plain, mixed = (CalibrationAwareClassifier(0, mixup=each).fit(X, y).predict_proba(X) for each in (0, 1))
     assert mixed.max(axis=1).mean() < plain.max(axis=1).mean() - 0.05
+
+
+@pytest.mark.parametrize("weight", [1, 8])
+def test_the_penalty_does_not_hold_the_model_at_chance(weight):
+    X, y = make_blobs(300, random_state=0)
+    assert CalibrationAwareClassifier(weight).fit(X, y).score(X, y) > 0.9

@@ -115,3 +115,10 @@ def test_the_leaderboard_judges_maps_on_rows_they_never_saw(rng):
     # On pure noise, a flexible map can only look better than the class shares by having seen the labels.
     results = audit_of(rng.integers(2, size=200), rng.random(200), bins=100).summary("maps")["results"]
     assert results["binning"]["brier"] > results["prior"]["brier"] + 0.05
+
+
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_a_calibrated_model_of_rare_events_is_left_alone(rng, rows):
+    drawn = (rng.beta(1, 199, rows) for _ in range(40))
+    advice = [audit_of(rng.random(rows) < p, p).summary("maps")["recommended"] for p in drawn]
+    assert np.mean([name == "none" for name in advice]) >= 0.9

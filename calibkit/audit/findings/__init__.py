@@ -7,7 +7,13 @@ from calibkit.audit.findings import calibration, conformal, model
 from calibkit.audit.findings.finding import Finding, worst_first
 from calibkit.audit.study import Study
 
-UNDECIDED = ("calibration-inconclusive", "map-inconclusive", "conformal-too-few-rows", "threshold-infinite")
+UNDECIDED = (
+    "calibration-inconclusive",
+    "map-inconclusive",
+    "conformal-too-few-rows",
+    "coverage-inconclusive",
+    "threshold-infinite",
+)
 
 
 def headline(study: Study) -> Finding:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from calibkit.audit.batch import LEARNT, Batch
 from calibkit.audit.findings.calibration import VERDICT_LEVELS
 from calibkit.audit.findings.conformal import coverage_level
 from calibkit.audit.findings.finding import STANDING, Finding, ece_name, share_with_interval, with_interval, worst_first
 from calibkit.stats.intervals import SIGNIFICANCE
-from calibkit.wording import count, listing, percent, target
+from calibkit.wording import count, listing, percent, quote, target
 
 PAGE = "new_data"
 # Under this many rows, only a gross shift would show.
@@ -17,7 +19,10 @@ COLLAPSED_SHARE = 0.1
 
 def batch_findings(batch: Batch) -> list[Finding]:
     """The answer to "can the guarantee be trusted?" comes first."""
-    return [_resemblance(batch), *worst_first([*_with_labels(batch), *_weights(batch), *_outliers(batch)])]
+    return [
+        _resemblance(batch),
+        *worst_first([*_groups_and_clusters(batch), *_with_labels(batch), *_weights(batch), *_outliers(batch)]),
+    ]
 
 
 def _resemblance(batch: Batch) -> Finding:
@@ -27,8 +32,10 @@ def _resemblance(batch: Batch) -> Finding:
             "The guarantee cannot be trusted on this batch: "
             f"it differs from the calibration rows in {listing(shifted, 3)}."
         )
+        if batch.weighting:
+            text += " The weighted answers make up for that, as far as the weights are right."
         return Finding("batch-shifted", "warn", text, PAGE)
-    measured = batch.coverage_of(batch.answer)
+    measured = batch.weighted_coverage or batch.coverage
     if measured and coverage_level(measured) == "fail":
         text = (
             "The guarantee does not hold on this batch: its inputs look familiar, "
@@ -47,9 +54,25 @@ def _resemblance(batch: Batch) -> Finding:
     )
 
 
+def _groups_and_clusters(batch: Batch) -> Iterator[Finding]:
+    if batch.groups and batch.pipeline.predictor:
+        unbounded = np.isinf(batch.pipeline.predictor.thresholds.for_rows(batch.groups)[:, 0])
+        if unbounded.any():
+            names = [batch.groups.names[code] for code in np.unique(batch.groups.codes[unbounded])]
+            answer = "every class" if batch.study.data.classes else "an unbounded interval"
+            text = (
+                f"The audit saw too few rows, or none, of {listing(names)}. "
+                f"That gives {count(int(unbounded.sum()), 'row')} {answer}."
+            )
+            yield Finding("batch-unseen-group", "warn", text, PAGE)
+    if (column := batch.study.data.roles.cluster) and batch.clusters is None:
+        text = f"The batch has no column {quote(column)}, so its rows count as independent, and alarms may be false."
+        yield Finding("batch-no-clusters", "warn", text, PAGE)
+
+
 def _with_labels(batch: Batch) -> Iterator[Finding]:
     goal = target(1 - batch.study.settings.alpha)
-    if measured := batch.coverage_of(batch.answer):
+    if measured := batch.coverage:
         # Weights replace the unweighted answers, so those are no longer what is judged.
         level = "info" if batch.weighting else coverage_level(measured)
         standing = "not shown to be under" if coverage_level(measured) == "pass" else "under"
@@ -59,7 +82,7 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
             f"is {share_with_interval(measured.estimate)}: {standing} the target of {goal}."
         )
         yield Finding("batch-coverage", level, text, PAGE)
-    if batch.weighting and (measured := batch.coverage_of(batch.weighting.answer, batch.weighting.effective_rows)):
+    if measured := batch.weighted_coverage:
         text = f"With weights, coverage is {share_with_interval(measured.estimate)}."
         yield Finding("batch-weighted-coverage", coverage_level(measured), text, PAGE)
     if verdict := batch.verdict:

@@ -9,9 +9,10 @@ from calibkit.audit.findings.finding import STANDING, Finding, ece_name, first_f
 from calibkit.audit.study import Study, lazy
 from calibkit.calibration.diagnostics import observed_over_expected
 from calibkit.calibration.events import CONFIDENCE, judged_views
-from calibkit.calibration.noise import judge
+from calibkit.calibration.noise import fails
 from calibkit.calibration.subgroups import RankedGroup
 from calibkit.data.predictions import Predictions
+from calibkit.data.splits import PARTS
 from calibkit.errors import TooFewRows
 from calibkit.maps.registry import AUTO, NONE, map_title
 from calibkit.stats.intervals import SIGNIFICANCE, TAIL
@@ -33,7 +34,10 @@ def verdict_finding(study: Study) -> Finding:
     elif verdict.outcome == "pass":
         text = f"Calibrated within the tolerance of {tolerance}: {measured}."
     else:
-        text = f"Too few rows to tell: {measured}, which could be on either side of the tolerance of {tolerance}. "
+        many = ", given how many labels are checked" if verdict.ece.low > study.settings.tolerance else ""
+        text = (
+            f"Too few rows to tell: {measured}, which could be on either side of the tolerance of {tolerance}{many}. "
+        )
         text += f"About {verdict.rows_needed:,} rows would probably settle it; there are {len(data):,}."
     return Finding(f"calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, "reliability")
 
@@ -75,11 +79,7 @@ def classes(study: Study) -> list[Finding]:
     data, tolerance = study.data, study.settings.tolerance
     found = dict(enumerate(calibration.class_evidence(study)))
     findings = []
-    failing = [
-        k
-        for k, each in found.items()
-        if data.task != "binary" and each.table.ece > tolerance and judge(each, tolerance, len(found)) == "fail"
-    ]
+    failing = [k for k, each in found.items() if data.task != "binary" and fails(each, tolerance, len(found))]
     if failing and (data.task == "multiclass" or len(failing) > 1):
         failing.sort(key=lambda k: -found[k].table.ece)
         parts = [f"{quote(data.classes[k])} (ECE {decimal(found[k].table.ece)})" for k in failing]
@@ -123,6 +123,7 @@ def group_name(data: Predictions, group: RankedGroup) -> str:
 
 def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
     tolerance = study.settings.tolerance
+    noun = ("pair of group and label", "pairs of group and label") if study.data.y.ndim == 2 else ("group", "groups")
     failing = [group for group in groups if group.verdict == "fail"]
     suspect = [group for group in groups if group.is_miscalibrated and group.evidence.table.ece > tolerance]
     if shown := failing or suspect:
@@ -132,7 +133,7 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
             for group in shown
         ]
         if failing:
-            text = f"Not calibrated in {len(failing):,} of {count(len(groups), 'group')}: {first_few(parts)}."
+            text = f"Not calibrated in {len(failing):,} of {count(len(groups), *noun)}: {first_few(parts)}."
             return Finding("subgroup-miscalibrated", "fail", text, "subgroups")
         text = f"Off by more than noise, and perhaps by more than the tolerance: {first_few(parts)}."
         return Finding("subgroup-suspect", "warn", text, "subgroups")
@@ -141,9 +142,7 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
             f"No group is shown to miss the tolerance, but {undecided:,} of {len(groups):,} have too few rows to tell."
         )
         return Finding("subgroups-inconclusive", "info", text, "subgroups")
-    return Finding(
-        "subgroups-pass", "pass", f"All {count(len(groups), 'group')} are within the tolerance.", "subgroups"
-    )
+    return Finding("subgroups-pass", "pass", f"All {count(len(groups), *noun)} are within the tolerance.", "subgroups")
 
 
 def subgroups(study: Study) -> Iterator[Finding]:
@@ -173,8 +172,11 @@ def recommendation(study: Study) -> Finding:
 def applied_map(study: Study) -> Iterator[Finding]:
     if study.settings.map == NONE:
         return
+    if study.data.parts is not None and not (study.data.parts == PARTS.index("fit")).any():
+        text = "The split column marks no fit rows, so half of its calibration rows were set aside to fit the map."
+        yield Finding("map-took-calibration-rows", "info", text, "recalibrate")
     try:
-        judged = maps.verdict_after_map(study)
+        judged = maps.after_map(study)
     except TooFewRows as reason:
         yield Finding("maps-too-few-rows", "warn", str(reason), "recalibrate")
         return
@@ -182,10 +184,13 @@ def applied_map(study: Study) -> Iterator[Finding]:
         text = "On the fit rows alone no map clearly helped, so the export leaves the probabilities unchanged."
         yield Finding("map-auto-none", "info", text, "recalibrate")
         return
-    verdict, rows = judged
+    verdict, rows = judged.verdict, judged.rows
     chosen = ", chosen on the fit rows," if study.settings.map == AUTO else ""
     text = (
         f"With {map_title(maps.shipped_map(study).name)}{chosen} applied, the {ece_name(study.data, verdict.view)} is "
         f"{with_interval(verdict.ece)} on {count(rows, 'row')} that the map never saw: {STANDING[verdict.outcome]}."
     )
-    yield Finding(f"map-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, "recalibrate")
+    missing = [f"class {quote(name)}" for name in judged.failing_classes]
+    if missing := missing + [group_name(study.data, group) for group in judged.failing_groups]:
+        text += f" Even with the map, these miss the tolerance: {first_few(missing)}."
+    yield Finding(f"map-{judged.outcome}", VERDICT_LEVELS[judged.outcome], text, "recalibrate")

@@ -12,11 +12,13 @@ from calibkit.conformal.risk import rows_to_achieve
 from calibkit.errors import TooFewRows
 from calibkit.stats.intervals import TAIL
 from calibkit.stats.order import rows_for_finite_threshold
-from calibkit.wording import amount, count, percent, quote, target
+from calibkit.wording import amount, count, cut_off, percent, quote, target
 
 # One honest split in forty falls below the 95% range. Only a far rarer shortfall fails a gate.
 FAILING_P_VALUE = 0.001
 DRIFT_P_VALUE = 0.001
+# Where chance alone could put coverage this far under its target, a pass would mean nothing.
+WIDEST_CHANCE = 0.15
 
 
 def coverage_level(measured: Coverage) -> str:
@@ -44,6 +46,9 @@ def overall_coverage(study: Study) -> Finding:
         return Finding("threshold-infinite", "warn", f"{cause}, so every {everything}.", "sets")
 
     size = result.mean_size.value
+    if size == math.inf:
+        text = "Some groups have no finite threshold, so their intervals are unbounded and coverage says little."
+        return Finding("threshold-infinite", "warn", text, "coverage")
     if study.data.forecast:
         lead = f"Intervals of mean width {amount(size)} hold the true value in {percent(measured.estimate.value)} of"
     elif study.data.task == "multilabel":
@@ -60,6 +65,9 @@ def overall_coverage(study: Study) -> Finding:
         )
         text = f"{lead}: below what chance explains for a target of {target(1 - alpha)}. {cause}"
         return Finding("coverage-low", level, text, "coverage")
+    if measured.expected_range[0] < 1 - alpha - WIDEST_CHANCE:
+        text = f"{lead}. That is too few rows to check the target of {target(1 - alpha)}."
+        return Finding("coverage-inconclusive", "warn", text, "coverage")
     standing = "above" if measured.estimate.value > measured.expected_range[1] else "within chance of"
     return Finding("coverage-holds", "pass", f"{lead}, {standing} the target of {target(1 - alpha)}.", "sets")
 
@@ -100,11 +108,11 @@ def details(study: Study) -> Iterator[Finding]:
     if thresholds.by:
         tested = conformal.strata(study, result.rows)
         assert tested is not None
-        listed = zip(thresholds.names, thresholds.values, thresholds.rows, tested.counts, strict=True)
+        listed = zip(thresholds.names, thresholds.rows, tested.counts, strict=True)
         unbounded = [
             f"{quote(name)} has {rows:,}"
-            for name, value, rows, in_test in listed
-            if value == math.inf and (rows or in_test or thresholds.by == "class")
+            for name, rows, in_test in listed
+            if rows < rows_for_finite_threshold(thresholds.alpha) and (rows or in_test or thresholds.by == "class")
         ]
         if unbounded:
             effect = "is in every set" if thresholds.by == "class" else "gets every class"
@@ -144,7 +152,7 @@ def risk_finding(study: Study) -> Finding:
             f"calibration rows, and there are {result.calibration_rows:,}."
         )
         return Finding("risk-not-achievable", "warn", text, "risk")
-    cut = f"{1 - rule.threshold:.4g}"
+    cut = cut_off(rule.threshold)
     if risk.is_decision(study):
         action = f"Flagging rows whose probability of {quote(data.positive)} is at least {cut}"
     else:

@@ -68,7 +68,7 @@ def classic_mistakes(study: Study) -> Iterator[Finding]:
 
 
 def ruled_out(study: Study) -> Iterator[Finding]:
-    if (at_floor := scores.rows_at_floor(study)) and not _only_zeros_and_ones(study):
+    if at_floor := scores.rows_at_floor(study):
         text = (
             f"In {count(at_floor, 'row')} the model ruled out what then happened. "
             "The log loss counts each as a probability of 1e-15."
@@ -116,6 +116,8 @@ def own_bounds(study: Study) -> Iterator[Finding]:
         )
         yield Finding("zero-spread", "warn", text, "sets")
     bias = errors.bias
-    if min(abs(bias.low), abs(bias.high)) > 0.2 * errors.mae.value and bias.low * bias.high > 0:
+    # The bounds' midpoint is no prediction, and lies off the mean wherever the outcome is skewed.
+    is_clear = min(abs(bias.low), abs(bias.high)) > 0.2 * errors.mae.value and bias.low * bias.high > 0
+    if data.roles.prediction and is_clear:
         text = f"Predictions run {'high' if bias.value > 0 else 'low'}, by {amount(abs(bias.value))} on average."
-        yield Finding("biased-predictions", "warn", text + " Removing that bias would narrow the intervals.", "sets")
+        yield Finding("biased-predictions", "warn", text, "sets")

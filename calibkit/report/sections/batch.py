@@ -55,7 +55,7 @@ def _blocks(batch: Batch) -> Iterator[Block]:
     numbers = [stated("New rows", f"{len(batch.new):,}", f"{len(batch.truth[0]) if batch.truth else 0:,} with a label")]
     weighting = batch.weighting
     if answer := weighting.answer if weighting else batch.answer:
-        if measured := batch.coverage_of(answer):
+        if measured := batch.weighted_coverage or batch.coverage:
             numbers.append(metric("Coverage", measured.estimate, percent))
         name, written = ("Mean set size", two_places) if batch.study.data.classes else ("Mean width", amount)
         unweighted = (

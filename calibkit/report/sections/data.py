@@ -28,7 +28,8 @@ METHODS = {
         "From the ECE's distribution when each bin's positives are binomial at its mean probability."
     ),
     "ECE interval": (
-        "From the ECE minus the 97.5% point of the bins' total chance deviation, to the ECE plus 1.96 standard errors."
+        "From the ECE minus the 97.5% point of the bins' total chance deviation, "
+        "to the ECE plus 1.96 standard errors, taken at that bound."
     ),
     "Verdict": "Fail if the whole interval is above the tolerance, pass if it is all below, else inconclusive. "
     "It judges the binary ECE for two classes, each label's for multilabel data, and else the confidence ECE.",

@@ -10,7 +10,7 @@ from calibkit.audit.study import Study
 from calibkit.figures import conformal as figures
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Metrics, Note, Section
 from calibkit.report.numbers import metric, stated, two_places
-from calibkit.wording import count, decimal, percent
+from calibkit.wording import count, cut_off, decimal, percent
 
 LOSS_TITLES = {"false-negatives": "False-negative rate", "class-cost": "Cost of a missed class"}
 
@@ -35,7 +35,7 @@ def _blocks(study: Study) -> Iterator[Block]:
             )
         ],
     )
-    cutoff = f"{1 - rule.threshold:.4g}" if math.isfinite(rule.threshold) else "none"
+    cutoff = cut_off(rule.threshold) if math.isfinite(rule.threshold) else "none"
     yield Metrics(
         [
             stated("Lowest probability kept", cutoff, f"from {count(result.calibration_rows, 'calibration row')}"),

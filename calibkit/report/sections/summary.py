@@ -19,10 +19,11 @@ from calibkit.wording import amount, count, percent, quote
 STEPS = {
     "worse-than-chance": "Check how the file was read before anything else.",
     "calibration-inconclusive": "Audit more held-out rows, or decide whether a looser tolerance is acceptable.",
-    "subgroup-miscalibrated": "Find out why those groups differ. One map for all rows will not mend them.",
+    "subgroup-miscalibrated": "If the groups are off alike, one map can mend them. If not, find out why they differ.",
     "class-under-covered": "If every class must be covered, switch to a threshold for each class.",
     "group-under-covered": "If every group must be covered, switch to a threshold for each group.",
     "own-bounds-too-narrow": "Use the conformal intervals in place of the model's own bounds.",
+    "coverage-inconclusive": "Audit more rows before relying on the measured coverage.",
     "threshold-infinite": "Audit more rows, or accept a larger α.",
 }
 OTHER_FAILURES = {
@@ -44,7 +45,7 @@ def decision(study: Study) -> Answer:
     text = _in_plain_words(study) if study.data.classes else lead.text
     if causes := [OTHER_FAILURES[each.code] for each in failing if each != lead and each.code in OTHER_FAILURES]:
         text += f" {'Also,' if lead.level == 'fail' else 'But'} {', and '.join(causes)}."
-    is_mended = any(each.code == "map-pass" for each in found) and all(each.page == "reliability" for each in failing)
+    is_mended = any(each.code == "map-pass" for each in found) and all(each.code != "coverage-low" for each in failing)
     if failing:
         title = "Do not ship the raw model; with the map, it passes" if is_mended else "Do not ship as it is"
         return Answer(text, "fail", title)
