@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,6 +18,8 @@ from calibkit.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = [",", ";", "\t", "|"]
+ONE_COLUMN = "\x1f"
+ONE_NUMBER = re.compile(r'"?([+-]?\d*[.,]?\d+(e[+-]?\d+)? ?%?|[a-z#/!0?]*)"?', re.IGNORECASE)
 DIALECT_SAMPLE = 32_768
 NOT_A_TABLE = (
     "The file is not a table that calibkit can read. "
@@ -53,17 +56,23 @@ def _separator(sample: str) -> str:
     whole_lines = sample[: sample.rfind("\n") + 1] if len(sample) == DIALECT_SAMPLE else sample
     # Quoting is always that of RFC 4180: a guess at it could take an apostrophe for a quote and merge rows.
     unquoted = "\n".join((whole_lines or sample).split("\n")[:60]).translate(str.maketrans("", "", "'~\\\0"))
+    first, *rest = unquoted.strip().splitlines() or [""]
+    if not any(mark in first for mark in SEPARATORS) and all(ONE_NUMBER.fullmatch(line.strip()) for line in rest):
+        return ONE_COLUMN
     dialect = clevercsv.Detector().detect(unquoted, delimiters=[mark for mark in SEPARATORS if mark in sample] or [" "])
     if dialect is None or not dialect.delimiter:
         raise InputError(
-            "The file does not split into columns. It needs at least a label and a prediction in each of its rows, "
+            "The file does not split into columns. It needs a header, then a row for each prediction, "
             "separated by commas, semicolons or tabs."
         )
     return dialect.delimiter
 
 
 def _rows(content: bytes, encoding: str, separator: str, strict: bool) -> Iterator[list[str]]:
-    reader = csv.reader(open_text(content, encoding), delimiter=separator, skipinitialspace=True, strict=strict)
+    # Hand-aligned files have spaces between a closing quote and the separator.
+    padding = re.compile('" +(?=[' + re.escape(separator.strip(" ")) + "\\n]|$)")
+    lines = (padding.sub('"', line) if '" ' in line else line for line in open_text(content, encoding))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     lines_read = 0
     try:
         for row in reader:

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -131,7 +132,8 @@ def _from_workbook(content: bytes, sheet: str | None) -> Table:
     notices = []
     if sheet is None:
         sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
-        tables = [name for name, cells in sheets.items() if cells.height > 1 and cells.width > 1]
+        filled = [name for name, cells in sheets.items() if cells.height > 1]
+        tables = [name for name in filled if sheets[name].width > 1] or filled
         if not tables:
             raise InputError(NO_ROWS)
         if len(tables) > 1:
@@ -165,6 +167,10 @@ def _from_json(stream: io.TextIOWrapper) -> Table:
     if not columns:
         raise InputError(NO_ROWS)
     cells = [pa.chunked_array([column + [""] * (len(row_numbers) - len(column))]) for column in columns.values()]
+    if len(row_numbers) == 1 < len(columns) and all(
+        re.search(r"\.\d+$", name) or cell[0][:1] == "[" for name, cell in columns.items()
+    ):
+        raise InputError('The JSON holds one entry for each column. Save one for each row: to_json(orient="records").')
     return Table.of(list(columns), cells, np.array(row_numbers))
 
 

@@ -1,5 +1,6 @@
 """From rows of text, as a CSV file or a sheet holds them, to a table: find the header, skip what is blank."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +13,14 @@ import pyarrow.compute as pc
 from calibkit.data.limits import check_width
 from calibkit.data.numbers import NUMBER_LIKE
 from calibkit.data.table import NO_ROWS, Problem, Table
+from calibkit.data.text import words
+from calibkit.data.vocabulary import ROLE_WORDS
 from calibkit.errors import InputError
 from calibkit.stats.arrays import BoolArray
 from calibkit.wording import count, quote
 
 HEAD_ROWS = 120
+MISSING = re.compile(r"#.*|n/?a|nan|null|none|missing|[-?.]", re.IGNORECASE)
 Row = Sequence[str]
 
 
@@ -42,30 +46,56 @@ def find_header(head: Sequence[Row]) -> Header:
         numbers = [row[i] for i in numeric if _is_number(row, i)]
         # Class numbers make a header too: 0,1,2,label.
         numbered = len(numbers) > 1 and all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
-        counts_up = numbered and len(numbers) > 2 and numbers == [str(int(numbers[0]) + i) for i in range(len(numbers))]
+        is_wide = len(numbers) > 2 or all(
+            any(i < len(other) and not other[i].isdecimal() for other in body) for i in numeric
+        )
+        counts_up = numbered and is_wide and numbers == [str(int(numbers[0]) + i) for i in range(len(numbers))]
         has_name = any(row[i] and not _is_number(row, i) for i in numeric if i < len(row))
-        return bool(numbers) and not (counts_up or (numbered and (has_name or _never_recurs(row, body))))
+        is_header = (has_name and _role_cells(row)) or (numbered and (has_name or _never_recurs(row, body)))
+        return bool(numbers) and not (counts_up or is_header)
 
-    full = [number for number, row in rows.items() if _filled(row) >= max(usual - 1, min(usual, 2))]
+    def is_body(row: Row) -> bool:
+        """Unlike "Rows:,300" above the header, which has a number too."""
+        has_numbers = bool(numeric) and all(_is_number(row, i) for i in numeric) and is_data(row)
+        return has_numbers and (len(numeric) > 1 or not _never_recurs(row, body))
+
+    def is_full(row: Row) -> bool:
+        has_unnamed_index = len(row) == usual == 2 and not row[0]
+        return has_unnamed_index or _filled(row) >= max(usual - 1, min(usual, 2))
+
+    full = [number for number, row in rows.items() if is_full(row)]
     chosen = full[0]
-    for earlier, later in pairwise(full[:30]):
-        set_apart = later - 1 not in rows
-        follows_names = earlier == chosen and not is_data(rows[earlier])
-        is_names = not any(_is_number(rows[later], i) for i in numeric) and _never_recurs(rows[later], body, later=True)
-        widens = len(set(rows[later]) - {""}) >= _filled(rows[chosen]) and rows[later] != rows[chosen]
-        if numeric and is_names and widens and (set_apart or follows_names) and later != full[-1]:
+    for earlier, later in pairwise(full[:-1][:30]):
+        if is_body(rows[earlier]):
+            break
+        row, set_apart = rows[later], later - 1 not in rows
+        is_names = not any(_is_number(row, i) for i in numeric) or (bool(numeric) and not is_data(row))
+        if not is_names or not _never_recurs(row, body, later=True) or len(set(row) - {""}) < _filled(rows[chosen]):
+            continue
+        gain = _role_cells(row) - _role_cells(rows[chosen])
+        follows_names = earlier == chosen and not is_data(rows[earlier]) and gain == 0
+        is_unscored = any(MISSING.fullmatch(row[i]) for i in numeric if i < len(row))
+        if gain > 0 or (numeric and not is_unscored and row != rows[chosen] and (set_apart or follows_names)):
             chosen = later
-
     names = rows[chosen]
     above = [row for number, row in rows.items() if number < chosen]
     notices = (
         [f"Skipped {count(len(above), 'line')} above the table, from {quote(max(above[0], key=len))}."] if above else []
     )
-    if len(numeric) and all(_is_number(names, i) for i in numeric) and is_data(names):
+    has_values = all(
+        _is_number(names, i) or (i < len(names) and MISSING.fullmatch(names[i]) and not _role_cells(names))
+        for i in numeric
+    )
+    if has_values and is_data(names):
         notices.append("The file has no header, so its columns go by their position.")
         return Header([""] * len(names), chosen, tuple(notices))
     below = [row for number, row in rows.items() if number > chosen]
     width = Counter(len(row) for row in below).most_common(1)[0][0] if below else len(names)
+    # NumPy writes its header as a comment.
+    if names[0] == "#" and len(names) == width + 1:
+        names = names[1:]
+    elif names[0].startswith("# ") and words(names[0])[:1] != ["of"]:
+        names = [names[0][2:], *names[1:]]
     # R writes row names without a header cell for them.
     if width == len(names) + 1 and any(row[-1] for row in below) and len({row[0] for row in below}) == len(below) > 2:
         names = ["", *names]
@@ -93,6 +123,9 @@ def table_from_columns(header: Header, cells: Sequence[pa.ChunkedArray], ragged:
     for column in cells:
         if len(blank):
             blank = blank[_is_blank(column if len(blank) == rows else column.take(blank))]
+    if len(cells) == 1:
+        # In a single column, a blank line between two values is a missing value.
+        blank = blank[blank - np.arange(len(blank)) == rows - len(blank)]
     table = Table.of(header.names, cells, np.arange(rows) + header.skip + 1).noting(*header.notices)
     used = {
         name: column for name, column in table.columns.items() if table.headers[name] or not _is_blank(column).all()
@@ -115,6 +148,10 @@ def _is_blank(cells: pa.ChunkedArray) -> BoolArray:
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
+
+
+def _role_cells(row: Row) -> int:
+    return sum(bool(ROLE_WORDS.intersection(words(cell))) for cell in row)
 
 
 def _is_number(row: Row, position: int) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from calibkit.data.table import Table, describe_problems
+from calibkit.data.table import LABEL_FILE, Table, describe_problems
 from calibkit.data.text import Levels, concatenated, plain
 from calibkit.errors import InputError, Question
 from calibkit.wording import count, listing, quote
@@ -40,15 +40,23 @@ def join_labels(table: Table, labels: Table, key: str | None) -> Table:
     partner = np.where(own_ids == blank, -1, position[own_ids])
     if (partner < 0).all():
         raise InputError(f"No id in column {quote(own_key)} stands in both files. Check that they are written alike.")
-    added = {
-        name if table.find(name) is None else f"{name} (label file)": cells.take(pa.array(partner, mask=partner < 0))
-        for name, cells in labels.columns.items()
-        if name != label_key
-    }
+    added, headers = {}, dict(table.headers)
+    for name, cells in labels.columns.items():
+        if name != label_key:
+            clash = table.find(name)
+            added[name + LABEL_FILE * bool(clash)] = cells.take(pa.array(partner, mask=partner < 0))
+            # The same name in both files is the model's answer in one, and the truth in the other.
+            headers |= {clash: f"predicted {clash}", name + LABEL_FILE: name} if clash else {}
     unused = len(labels) - int((partner >= 0).sum())
     notice = f"Joined the labels on {quote(own_key)}."
     if unused:
         notice += f" {count(unused, 'row')} of the label file had no prediction and went unused."
     unmatched = table.cell_problem(own_key, "an id that the label file lacks", partner < 0)
-    joined = replace(table, columns=table.columns | added, problems=(*table.problems, *unmatched))
+    joined = replace(
+        table,
+        columns=table.columns | added,
+        headers=headers,
+        problems=(*table.problems, *unmatched),
+        label_file_columns=tuple(added),
+    )
     return joined.noting(*labels.notices, notice)

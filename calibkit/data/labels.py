@@ -1,11 +1,12 @@
 """Which class each probability column and each label stands for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from calibkit.data.text import Levels, find_names, fold, plain, truth
+from calibkit.data.text import Levels, find_names, fold, loose, plain, truth, words
+from calibkit.data.vocabulary import NEGATIONS
 from calibkit.errors import InputError
 from calibkit.stats.arrays import IntArray
 from calibkit.wording import listing, quote
@@ -31,7 +32,9 @@ def class_stems(columns: Sequence[str], labels: Levels | None = None) -> list[st
     cuts = (cut(start, end) for start in range(len(prefix), -1, -1) for end in range(len(suffix), -1, -1))
     chosen = best
     for stems in (best, *cuts):
-        matched = int(counts[_by_name(labels.names, stems) >= 0].sum()) if all(stems) else 0
+        matched = (
+            int(counts[_by_name(labels.names, stems) >= 0].sum()) if all(stem.strip("_. ") for stem in stems) else 0
+        )
         if matched > most:
             chosen, most = stems, matched
         if most == len(labels.codes):
@@ -57,13 +60,13 @@ def encode_labels(labels: Levels, classes: Sequence[str]) -> tuple[IntArray, str
     matched = counts[by_name >= 0].sum()
     if matched == counts.sum():
         return by_name[labels.codes], None
-    meanings = [truth(name) for name in classes]
+    meanings = meanings_of(classes)
     if len(classes) == 2 and set(meanings) == {True, False}:
         flags = _flag_of_level(labels)
         by_truth = np.where(flags < 0, -1, np.where(flags == 1, meanings.index(True), meanings.index(False)))
         if counts[by_truth >= 0].sum() >= max(matched, 1):
-            return by_truth[labels.codes], None
-
+            yes = classes[meanings.index(True)]
+            return by_truth[labels.codes], None if truth(yes) else f"A label of 1 or yes was read as {quote(yes)}."
     numbers = np.array([int(name) if re.fullmatch(r"0|[1-9]\d{0,8}", name) else -1 for name in map(fold, labels.names)])
     first, last = counts[numbers == 0].sum(), counts[numbers == len(classes)].sum()
     base = int(last > first)
@@ -108,8 +111,29 @@ def two_classes(labels: Levels, positive: str | None = None) -> tuple[str, ...]:
 
 def default_positive(classes: Sequence[str]) -> int:
     """Of two classes, the one that means "yes", or else the second."""
-    meanings = [truth(name) for name in classes]
-    return 0 if meanings == [True, False] else 1
+    return 0 if meanings_of(classes) == [True, False] else 1
+
+
+def meanings_of(classes: Sequence[str]) -> list[bool | None]:
+    """Whether each class means yes or no: by its own name, or as "churn" and "no churn" do."""
+    if len(classes) == 2:
+        spelled = [words(name) for name in classes]
+        for yes, no in ((0, 1), (1, 0)):
+            if spelled[yes] and spelled[no][1:] == spelled[yes] and spelled[no][0] in NEGATIONS:
+                return [position == yes for position in (0, 1)]
+    return [truth(name) for name in classes]
+
+
+def class_keys(first: Levels, second: Levels) -> tuple[list[str], list[str]]:
+    """A key for each value of two columns that name the same classes, perhaps each in its own way."""
+    folded = [[re.sub(r"^label_(?=\d+$)", "", fold(name)) for name in each.names] for each in (first, second)]
+    freer: list[Callable[[str], str]] = [lambda name: str(truth(name)), loose]
+    for spelling in freer:
+        keys = [[spelling(name) if name else "" for name in names] for names in folded]
+        # A freer spelling must not merge two classes of one column, as it would "A" and "A-".
+        if all("None" not in new and len(set(new)) == len(set(old)) for new, old in zip(keys, folded, strict=True)):
+            return keys[0], keys[1]
+    return folded[0], folded[1]
 
 
 def find_class(name: str, classes: Sequence[str]) -> int:

@@ -17,6 +17,7 @@ DECIMAL_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?$|^[+-]?[1-9
 DECIMAL_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+(e[+-]?\d+)?$|^[+-]?[1-9]\d{0,2}(,\d{3}){2,}$"
 # 1,234 and 1.234 are a thousand and more in one country, and about one in the next.
 EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+VECTOR = r"^\s*[\[({]+\s*[-+.\d][^\])}]*[\s,;][^\])}]*[\])}]+\s*$|^\s*(-?\d\.[\de+-]+[\s,;]+)+-?\d\.[\de+-]+\s*$"
 NUMBER_LIKE = re.compile(r"[+\-−]?[\d.,\s]*\d[.,]?(e[+-]?\d+)?\s*%?|\[[\d\s.,;e+-]+\]", re.IGNORECASE)
 
 
@@ -65,8 +66,10 @@ def parse_numbers(table: Table, name: str) -> Numbers:
             comma |= either
         elif marks == {"."}:
             point |= either
+        elif marks or _matches(text, r"^[+-]?[1-9]\d\d$").any():
+            ambiguous = either
         else:
-            ambiguous = either if marks else either & _matches(text, ",")
+            ambiguous = either & _matches(text, ",")
     text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
     text = pc.if_else(point, pc.replace_substring(text, ",", ""), text)
     text = pc.if_else(_matches(text, PLAIN) & ~ambiguous, text, "nan")
@@ -77,15 +80,15 @@ def parse_numbers(table: Table, name: str) -> Numbers:
 
 
 def is_vector_column(cells: pa.ChunkedArray) -> bool:
-    head = as_text(cells.slice(0, 20))
-    return len(head) > 0 and _matches(head, r"^\s*[\[({]\s*[-+.\d][^\])}]*[\s,;][^\])}]*[\])}]\s*$").mean() > 0.5
+    head = _unwrapped(as_text(cells.slice(0, 20)))
+    return len(head) > 0 and _matches(head, VECTOR).mean() > 0.5
 
 
 def parse_vectors(table: Table, name: str) -> FloatArray:
     """One row of numbers for each cell such as [0.1, 0.9]. A cell of another length gives a row of NaN."""
     cells = table.columns[name]
     if not pa.types.is_nested(cells.type):
-        text = pc.utf8_trim(as_text(cells), "[](){} \t\r\n")
+        text = pc.utf8_trim(_unwrapped(as_text(cells)), "[](){} \t\r\n")
         cells = pc.split_pattern_regex(text, r"\s*[,;]\s*|\s+")
     lengths = pc.fill_null(pc.list_value_length(cells), 0).to_numpy()
     width = int(np.bincount(lengths).argmax())
@@ -95,10 +98,21 @@ def parse_vectors(table: Table, name: str) -> FloatArray:
     return vectors
 
 
+def _unwrapped(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without what Python prints around numbers: tensor([...]), array([...], dtype=float32), np.float32(...)."""
+    if not pc.any(pc.match_substring(text, "(")).as_py():
+        return text
+    text = pc.replace_substring_regex(text, r"np\.\w+\(([^()]*)\)", r"\1")
+    return pc.replace_substring_regex(text, r"(?s)^\s*(?:tensor|array)\((\[.*\]|[^,)]*).*$", r"\1")
+
+
 def _tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(_unwrapped(text)))
+    text = pc.replace_substring_regex(text, r"^([+-]?)[$€£¥]\s*|\s*[$€£¥]$", r"\1")
+    # A model with one output often writes it as a list of one.
+    text = pc.replace_substring_regex(text, r"^\[+\s*([^\s,;\[\]]+)\s*\]+$", r"\1")
     spaced_thousands = _matches(text, r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$")
     return pc.if_else(spaced_thousands, pc.replace_substring_regex(text, "[ '’]", ""), text)
 

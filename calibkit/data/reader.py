@@ -10,14 +10,15 @@ import numpy as np
 from calibkit.data.formats import Source, read_table
 from calibkit.data.infer import infer_roles
 from calibkit.data.join import join_labels
-from calibkit.data.labels import encode_flags, encode_labels
-from calibkit.data.numbers import is_vector_column, parse_numbers
+from calibkit.data.labels import class_keys, encode_flags, encode_labels
+from calibkit.data.numbers import is_vector_column, parse_numbers, parse_vectors
 from calibkit.data.outputs import read_outputs
 from calibkit.data.predictions import Origin, Predictions
 from calibkit.data.roles import FORECAST_ROLES, Roles
 from calibkit.data.splits import PARTS
 from calibkit.data.table import Problem, Table, describe_problems, invalid_rows
-from calibkit.data.text import Levels, concatenated, find_names, fold, plain
+from calibkit.data.text import Levels, as_text, find_names, fold, plain
+from calibkit.data.vocabulary import TOTALS, VERDICTS
 from calibkit.errors import InputError, InvalidRows
 from calibkit.stats.arrays import Array, IntArray
 from calibkit.wording import count, listing, quote
@@ -53,7 +54,14 @@ def validate(table: Table, roles: Roles) -> Predictions:
     y, truth_problems, notices = read_truth(table, roles)
     parts, part_problems = _read_parts(table, roles.split)
     clusters, cluster_problems = _read_clusters(table, roles.cluster)
-    problems = [*table.problems, *outputs.problems, *truth_problems, *part_problems, *cluster_problems]
+    problems = [
+        *table.problems,
+        *outputs.problems,
+        *truth_problems,
+        *part_problems,
+        *cluster_problems,
+        *_totals(table, roles),
+    ]
     if table.problems:
         problems[len(table.problems) :] = _beyond(problems[len(table.problems) :], table)
     notices = [*table.notices, *notices, *outputs.notices]
@@ -93,23 +101,46 @@ def read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[s
         return numbers.values.copy(), numbers.problems(table, roles.label[0]), []
     if roles.task == "top-label" and not roles.correct:
         return _agreement(table, roles.label[0], str(roles.predicted))
-    if roles.correct or len(roles.label) > 1:
+    if roles.correct or len(roles.label) > 1 or _is_flag_vector(table, roles):
         return _read_flags(table, roles)
     codes, notice = encode_labels(Levels.of(table.columns[roles.label[0]]), roles.classes)
     fault = f"a label that is not one of {listing(roles.classes)}"
     return codes, table.cell_problem(roles.label[0], fault, codes < 0), [notice] if notice else []
 
 
+def _is_flag_vector(table: Table, roles: Roles) -> bool:
+    cells = table.columns[roles.label[0]] if len(roles.label) == 1 else None
+    # A class may be named like a vector, as the age band "(0, 18]" is.
+    return cells is not None and is_vector_column(cells) and not any(name[:1] in "[(" for name in roles.classes)
+
+
+def _totals(table: Table, roles: Roles) -> list[Problem]:
+    """A spreadsheet's closing line is made of valid numbers, and would count as one more prediction."""
+    name, cells = next(iter(table.columns.items()))
+    last = as_text(cells.slice(max(len(table) - 3, 0))).to_pylist()
+    if name in roles.columns() or not any(fold(cell).rstrip(":") in TOTALS for cell in last):
+        return []
+    levels = Levels.of(cells)
+    is_total = np.array([fold(each).rstrip(":") in TOTALS for each in levels.names]) & (levels.counts == 1)
+    return table.cell_problem(name, "a total in place of a prediction", is_total[levels.codes])
+
+
 def _read_flags(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
     names = [roles.correct] if roles.correct else roles.label
-    verdicts = {"right": "1", "correct": "1", "wrong": "0", "incorrect": "0"}
-    levels = [Levels.of(table.columns[name]).renamed(lambda cell: verdicts.get(fold(cell), cell)) for name in names]
-    flags = np.column_stack([encode_flags(column).astype(np.int8) for column in levels])
-    problems = [
-        problem
-        for position, name in enumerate(names)
-        for problem in table.cell_problem(name, "neither 0 nor 1 (nor yes or no)", flags[:, position] < 0)
-    ]
+    if _is_flag_vector(table, roles):
+        vectors = parse_vectors(table, names[0])
+        flags = np.where(np.isin(vectors, (0, 1)), vectors, -1).astype(np.int8)
+        problems = table.cell_problem(names[0], "not a 0 or 1 for each class", (flags < 0).any(axis=1))
+        if flags.shape[1] != len(roles.classes):
+            raise InputError(f"{quote(names[0])} has {flags.shape[1]} entries for {len(roles.classes)} classes.")
+    else:
+        levels = [Levels.of(table.columns[name]).renamed(lambda cell: VERDICTS.get(fold(cell), cell)) for name in names]
+        flags = np.column_stack([encode_flags(column).astype(np.int8) for column in levels])
+        problems = [
+            problem
+            for position, name in enumerate(names)
+            for problem in table.cell_problem(name, "neither 0 nor 1 (nor yes or no)", flags[:, position] < 0)
+        ]
     if roles.task == "multilabel":
         return flags, problems, []
     if roles.correct:
@@ -122,9 +153,11 @@ def _read_flags(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[
 
 
 def _agreement(table: Table, label: str, predicted: str) -> tuple[Array, list[Problem], list[str]]:
-    levels = Levels.of(concatenated(table.columns[label], table.columns[predicted])).folded()
-    truth, guess = levels.codes[: len(table)], levels.codes[len(table) :]
-    blank = levels.names.index("") if "" in levels.names else -1
+    columns = Levels.of(table.columns[label]), Levels.of(table.columns[predicted])
+    keys = class_keys(*columns)
+    known = {key: code for code, key in enumerate(dict.fromkeys(["", *keys[0], *keys[1]]))}
+    truth, guess = (np.array([known[key] for key in own])[each.codes] for own, each in zip(keys, columns, strict=True))
+    blank = known[""]
     if len(table) >= 10 and not np.isin(guess, truth).any():
         raise InputError(
             f"Columns {quote(label)} and {quote(predicted)} have no value in common, "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
-from calibkit.data.table import Table
+from calibkit.data.table import LABEL_FILE, Table
 from calibkit.errors import InputError, require_choice
 from calibkit.wording import listing
 
@@ -79,4 +79,8 @@ class Roles:
             for role in COLUMN_ROLES
             if (value := getattr(self, role))
         }
+        if self.label:
+            spelled["label"] = tuple(
+                name + LABEL_FILE if name + LABEL_FILE in table.columns else name for name in spelled["label"]
+            )
         return replace(self, **spelled)

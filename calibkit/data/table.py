@@ -13,6 +13,7 @@ from calibkit.errors import InputError
 from calibkit.stats.arrays import BoolArray, IntArray
 from calibkit.wording import count, listing, quote
 
+LABEL_FILE = " (label file)"
 NO_ROWS = "The file has no rows of data. It needs a header, then one row for each prediction."
 
 
@@ -43,6 +44,7 @@ class Table:
     headers: dict[str, str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    label_file_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, header: Sequence[str], cells: Sequence[pa.ChunkedArray], row_numbers: IntArray) -> "Table":

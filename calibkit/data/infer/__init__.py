@@ -11,6 +11,7 @@ from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES, TRUTH_ROLES, Roles
 from calibkit.data.splits import PARTS
 from calibkit.data.table import Table
 from calibkit.data.text import fold
+from calibkit.data.vocabulary import OUTPUT_WORDS
 from calibkit.errors import InputError
 from calibkit.wording import listing, quote
 
@@ -81,6 +82,12 @@ def _outputs_and_truth(evidence: Evidence, given: Roles) -> Roles:
         )
     options = {name: {"proba": (name,)} for name in scores}
     chosen = choose(options, "Which column holds the probability to audit", "--proba")
+    if rivals := [
+        each.name
+        for each in evidence.free
+        if each.is_fraction and (each.is_unit or each.words & OUTPUT_WORDS) and each.name != scores[0]
+    ]:
+        evidence.note(f"Column {quote(scores[0])} was read as the model's output, and not {listing(rivals, 3)}.")
     return infer_from_one_column(evidence, replace(given, **chosen))
 
 

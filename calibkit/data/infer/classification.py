@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibkit.data.infer.evidence import LABEL_WORDS, MOST, OUTPUT_WORDS, TRUTH_WORDS, Column, Evidence, sums_to
+from calibkit.data.infer.evidence import MOST, Column, Evidence, sums_to
 from calibkit.data.infer.scores import infer_scale
 from calibkit.data.labels import (
     class_stems,
@@ -12,12 +12,19 @@ from calibkit.data.labels import (
     encode_flags,
     encode_labels,
     find_class,
+    meanings_of,
     name_classes,
     two_classes,
 )
 from calibkit.data.roles import Roles
-from calibkit.data.text import Levels, fold, truth, words
+from calibkit.data.text import Levels, fold, words
+from calibkit.data.vocabulary import (
+    LABEL_WORDS,
+    OUTPUT_WORDS,
+    TRUTH_WORDS,
+)
 from calibkit.errors import InputError, Question
+from calibkit.stats.arrays import Array
 from calibkit.wording import count, listing, quote
 
 
@@ -30,18 +37,20 @@ def infer_from_columns(evidence: Evidence, roles: Roles) -> Roles:
     if not roles.label:
         roles = replace(roles, label=_find_labels(evidence, roles, names))
 
-    if len(roles.label) > 1:
-        if len(roles.label) != width:
+    if len(roles.label) > 1 or _is_one_hot_cell(evidence[roles.label[0]], width):
+        flags = _flags(evidence, roles.label)
+        if flags.shape[1] != width:
             raise InputError(
                 f"There are {count(len(roles.label), 'label column')} for {width} probabilities. "
                 "Give one --label, or one for each --proba in the same order."
             )
-        flags = np.column_stack([encode_flags(evidence[name].levels) for name in roles.label])
         is_one_hot = np.mean(flags.sum(axis=1) == 1) >= 0.95 or (sums_to(flags, 1) and sums_to(values, 1))
         is_unit = all(evidence[name].is_unit for name in roles.proba)
         if not roles.task and (not is_one_hot or (is_unit and not sums_to(values, 1))):
             return infer_multilabel(evidence, roles)
-        classes = roles.classes or tuple(class_stems(names if len(roles.proba) > 1 else roles.label))
+        classes = roles.classes or tuple(
+            class_stems(names if len(roles.label) == 1 or len(roles.proba) > 1 else roles.label)
+        )
     else:
         labels = Levels.of(evidence.table.columns[roles.label[0]])
         classes = roles.classes or _classes(evidence, roles, names, labels)
@@ -49,7 +58,7 @@ def infer_from_columns(evidence: Evidence, roles: Roles) -> Roles:
     if width > 2:
         return replace(roles, task="multiclass")
     positive = default_positive(classes) if roles.positive is None else find_class(roles.positive, classes)
-    if roles.positive is None and not truth(classes[positive]):
+    if roles.positive is None and not meanings_of(classes)[positive]:
         evidence.note(f"The second class, {quote(classes[1])}, is taken as the positive one.")
     return replace(roles, task="binary", positive=classes[positive])
 
@@ -60,13 +69,20 @@ def infer_multilabel(evidence: Evidence, roles: Roles) -> Roles:
         if len(pairs) >= max(len(roles.label), len(roles.proba)):
             roles = replace(roles, label=tuple(pairs.values()), proba=tuple(pairs))
             evidence.note(f"Paired {len(pairs)} label columns with their probabilities by name.")
-    if len(roles.label) < 2 or evidence.matrix(roles.proba or roles.label[:1]).shape[1] != len(roles.label):
+    elif len(pairs := label_pairs(evidence, roles)) == len(roles.label) and tuple(pairs.values()) != roles.label:
+        raise InputError(
+            f"By their names, {listing(roles.label, 4)} and {listing(roles.proba, 4)} are in different orders. "
+            "Give --label and --proba in the same order."
+        )
+    width = _flags(evidence, roles.label).shape[1] if roles.label else 0
+    if width < 2 or not roles.proba or evidence.matrix(roles.proba).shape[1] != width:
         raise InputError(
             "Multilabel data needs two or more 0/1 label columns, each with its probability column. "
             "Give --label and --proba once for each label, in the same order."
         )
-    stems = class_stems(roles.label)
-    classes = roles.classes or tuple(stems if all(map(str.strip, stems)) else roles.label)
+    names = next((each for each in (roles.label, roles.proba) if len(each) > 1), tuple(map(str, range(width))))
+    stems = class_stems(names)
+    classes = roles.classes or tuple(stems if all(map(str.strip, stems)) else names)
     return replace(roles, task="multilabel", classes=classes, scale=infer_scale(evidence, roles.proba, exclusive=False))
 
 
@@ -93,8 +109,22 @@ def label_pairs(evidence: Evidence, roles: Roles) -> dict[str, str]:
     return pairs if len(set(pairs.values())) == len(pairs) else {}
 
 
+def _is_one_hot_cell(column: Column, width: int) -> bool:
+    vectors = column.vectors
+    return vectors is not None and vectors.shape[1] == width and bool(np.isin(vectors, (0, 1)).mean() >= MOST)
+
+
+def _flags(evidence: Evidence, names: tuple[str, ...]) -> Array:
+    vectors = evidence[names[0]].vectors
+    return np.column_stack([encode_flags(evidence[name].levels) for name in names]) if vectors is None else vectors
+
+
 def _find_labels(evidence: Evidence, roles: Roles, names: tuple[str, ...]) -> tuple[str, ...]:
-    others = [column for column in evidence.free if column.name not in roles.proba and not column.is_fraction]
+    others = [
+        column
+        for column in evidence.free
+        if column.name not in roles.proba and (not column.is_fraction or column.label_rank > 1)
+    ]
     top = np.nan_to_num(evidence.matrix(roles.proba), nan=-np.inf).argmax(axis=1)
     pairs = label_pairs(evidence, roles)
     if len(pairs) == len(roles.proba) > 1:

@@ -9,7 +9,16 @@ import numpy as np
 from calibkit.data.numbers import Numbers, is_vector_column, parse_numbers, parse_vectors
 from calibkit.data.roles import Roles
 from calibkit.data.table import Table
-from calibkit.data.text import Levels, truth, words
+from calibkit.data.text import Levels, fold, truth, words
+from calibkit.data.vocabulary import (
+    FILLER_WORDS,
+    LABEL_WORDS,
+    OUTPUT_WORDS,
+    PREDICTED_WORDS,
+    PROBABILITY_WORDS,
+    TRUTH_WORDS,
+    WEAK_WORDS,
+)
 from calibkit.errors import InputError, Question
 from calibkit.stats.arrays import Array, FloatArray
 from calibkit.stats.streams import sample_rows
@@ -18,20 +27,6 @@ from calibkit.wording import listing, quote
 SAMPLE_ROWS = 2000
 # A column keeps its kind despite stray cells, so that validation can name them.
 MOST = 0.7
-
-TRUTH_WORDS = {"true", "truth", "actual", "actuals", "observed", "obs", "gt", "gold", "ground", "real", "ytrue"}
-LABEL_WORDS = {"label", "labels", "y", "target", "targets", "class", "outcome", "result", "event", "category"}
-PREDICTED_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "predict", "ypred", "yhat", "hat"}
-PREDICTED_WORDS |= {"scored", "argmax", "guess", "decision", "forecast", "estimate", "fitted"}
-PROBABILITY_WORDS = {"p", "pr", "prob", "probs", "proba", "probas", "probability", "probabilities", "yprob", "phat"}
-PROBABILITY_WORDS |= {"risk", "chance", "likelihood", "propensity", "softmax", "pd"}
-CONFIDENCE_WORDS = {"confidence", "conf", "certainty"}
-SCORE_WORDS = {"score", "scores", "output", "outputs"}
-LOGIT_WORDS = {"logit", "logits", "logodds"}
-LOG_WORDS = {"log", "logp", "logprob", "logprobs", "logproba", "ln"}
-PERCENT_WORDS = {"%", "pct", "percent", "percentage"}
-CORRECT_WORDS = {"correct", "iscorrect", "right", "hit", "accurate", "match"}
-OUTPUT_WORDS = PROBABILITY_WORDS | CONFIDENCE_WORDS | SCORE_WORDS | LOGIT_WORDS | LOG_WORDS | PREDICTED_WORDS
 
 
 class Column:
@@ -66,6 +61,8 @@ class Column:
     @cached_property
     def is_fraction(self) -> bool:
         """Numeric, and more than labels with a few ties at 0.5."""
+        if self.numbers.ambiguous.any():
+            return self.is_numeric
         fractions = self.finite[self.finite % 1 != 0]
         return self.is_numeric and len(fractions) > 0 and not (self.is_flag and len(np.unique(fractions)) == 1)
 
@@ -81,6 +78,14 @@ class Column:
         return bool(self.levels.counts[is_flag].sum() >= max(MOST * self._filled, 1))
 
     @property
+    def as_unit(self) -> FloatArray:
+        return self.numbers.values if self.is_unit else self.numbers.values / 100
+
+    @property
+    def is_label_vector(self) -> bool:
+        return self.label_rank > 0 and self.vectors is not None and bool(np.isin(self.vectors, (0, 1)).mean() >= MOST)
+
+    @property
     def is_predicted(self) -> bool:
         return bool(self.words & PREDICTED_WORDS) and not self.words & TRUTH_WORDS
 
@@ -89,9 +94,14 @@ class Column:
         """How strongly the name says "this is what happened"."""
         if self.is_predicted or self.words & PROBABILITY_WORDS:
             return 0
-        if not self.words & (TRUTH_WORDS | LABEL_WORDS):
+        said = self.words & (TRUTH_WORDS | LABEL_WORDS)
+        others = self.words - said - FILLER_WORDS
+        if not said or (said <= WEAK_WORDS and not all(map(str.isdecimal, others))):
             return 0
-        only_label_words = self.words <= TRUTH_WORDS | LABEL_WORDS | {"value", "test", "is"}
+        # "class_id" is a label, but "obs_id" and "event_id" number the rows.
+        if self.words & {"id", "idx"} and said <= {"obs", "event", "result"}:
+            return 0
+        only_label_words = not others
         return 1 + only_label_words + 2 * (only_label_words and bool(self.words & TRUTH_WORDS))
 
     @property
@@ -131,11 +141,18 @@ class Evidence:
         output_words = set.intersection(*(self[name].words for name in outputs)) - OUTPUT_WORDS
 
         def rank(column: Column) -> int:
-            named_by_outputs = bool(column.words) and column.words <= output_words
-            return max(column.label_rank, 3 * named_by_outputs)
+            subject = column.words - TRUTH_WORDS
+            named_by_outputs = bool(subject) and subject <= output_words
+            by_name = max(column.label_rank, (3 + (subject != column.words)) * named_by_outputs)
+            return by_name + 10 * (column.name in self.table.label_file_columns)
 
         best = max(map(rank, candidates))
-        options = {column.name: {"label": (column.name,)} for column in candidates if rank(column) == best}
+        # Some tools repeat the label under another name, and either copy gives the same numbers.
+        distinct: dict[Any, str] = {}
+        for column in candidates:
+            if rank(column) == best:
+                distinct.setdefault((*map(fold, column.levels.names), column.levels.codes.tobytes()), column.name)
+        options = {name: {"label": (name,)} for name in distinct.values()}
         label = choose(options, "Which column holds the true labels", "--label")["label"][0]
         if len(candidates) > 1 or best == 0:
             self.note(f"Column {quote(label)} was read as the true label.")

@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from calibkit.data.infer.evidence import (
+from calibkit.data.infer.evidence import MOST, Column, Evidence, choose
+from calibkit.data.roles import FORECAST_ROLES, Roles
+from calibkit.data.vocabulary import (
     CONFIDENCE_WORDS,
     LOGIT_WORDS,
-    MOST,
     PREDICTED_WORDS,
     PROBABILITY_WORDS,
-    Column,
-    Evidence,
-    choose,
 )
-from calibkit.data.roles import FORECAST_ROLES, Roles
 from calibkit.errors import InputError
 from calibkit.wording import listing, quote
 
@@ -44,7 +41,9 @@ def looks_like_regression(evidence: Evidence, roles: Roles) -> bool:
         for label in labels
         if label.label_rank or roles.label or not has_score
         for point in points
-        if not point.words & (PROBABILITY_WORDS | LOGIT_WORDS) or _quantile(point) is not None
+        if not point.words & (PROBABILITY_WORDS | LOGIT_WORDS)
+        or _quantile(point) is not None
+        or _answers_another(point, evidence)
         if label.is_fraction or point.is_fraction or len(np.unique(label.finite)) > min(30, len(label.finite) / 2)
     )
 
@@ -121,7 +120,17 @@ def _role_of(column: Column) -> str | None:
 
 
 def _named(evidence: Evidence, role: str) -> list[Column]:
-    return [column for column in evidence.free if column.is_numeric and _role_of(column) == role]
+    numeric = [column for column in evidence.free if column.is_numeric]
+    found = [column for column in numeric if _role_of(column) == role]
+    return found or [column for column in numeric if role == "prediction" and _answers_another(column, evidence)]
+
+
+def _answers_another(column: Column, evidence: Evidence) -> bool:
+    """Names that mean a prediction only beside their truth: "response" with "truth", or "P_price" with "price"."""
+    others = [evidence[name] for name in evidence.table.columns if name != column.name]
+    if column.words == {"response"}:
+        return any(other.label_rank > 2 for other in others)
+    return "p" in column.words and any(other.words == column.words - {"p"} and _is_amount(other) for other in others)
 
 
 def _bounds(evidence: Evidence) -> dict[str, Any]:

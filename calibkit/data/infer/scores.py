@@ -6,23 +6,20 @@ from itertools import chain
 
 import numpy as np
 
-from calibkit.data.infer.evidence import (
+from calibkit.data.infer.evidence import MOST, Column, Evidence, sums_to
+from calibkit.data.labels import class_stems
+from calibkit.data.text import find_names, words
+from calibkit.data.vocabulary import (
     CONFIDENCE_WORDS,
     LOG_WORDS,
     LOGIT_WORDS,
-    MOST,
     OUTPUT_WORDS,
     PERCENT_WORDS,
     PREDICTED_WORDS,
     PROBABILITY_WORDS,
     SCORE_WORDS,
-    Column,
-    Evidence,
-    sums_to,
 )
-from calibkit.data.labels import class_stems
-from calibkit.data.text import find_names, words
-from calibkit.errors import Question
+from calibkit.errors import InputError, Question
 from calibkit.stats.arrays import BoolArray, FloatArray
 from calibkit.wording import listing
 
@@ -37,7 +34,7 @@ SCALE_NOTICES = {
 def probability_sets(evidence: Evidence) -> list[Columns]:
     """The most convincing sets of columns with one score for each class."""
     numeric = [column for column in evidence.free if column.is_numeric and not column.is_unnamed]
-    vectors = [(column.name,) for column in evidence.free if column.vectors is not None]
+    vectors = [(column.name,) for column in evidence.free if column.vectors is not None and not column.is_label_vector]
     families = list(dict.fromkeys(chain(_families(numeric), _named_as_labels(evidence, numeric))))
     whole = [names for names in families if _is_distribution(evidence, names)]
     unnamed = [column for column in evidence.free if column.is_numeric and column.is_unnamed]
@@ -46,16 +43,15 @@ def probability_sets(evidence: Evidence) -> list[Columns]:
 
     # Features can sum to 1 as well, so a set counts first if its names speak of scores or of the labels.
     spoken = [
-        names for names in whole if _shared_words(evidence, names) & OUTPUT_WORDS or _fits_labels(evidence, names)
+        names
+        for names in whole
+        if _shared_words(evidence, names) & OUTPUT_WORDS
+        or (_fits_labels(evidence, names) and (_is_soft(evidence, names) or not _has_named_score(evidence, names)))
     ]
     if spoken:
         return _maximal(spoken, evidence)
-    has_single = any(evidence[name].words & PROBABILITY_WORDS for name in single_scores(evidence))
-    soft = [names for names in whole if len(names) == 1 or any(evidence[name].is_fraction for name in names)]
-    if soft and (not has_single or any(evidence[name].words & OUTPUT_WORDS for names in soft for name in names)):
-        return _maximal(soft, evidence)
-    raw = [names for names in [*vectors, *families] if _is_raw_scores(evidence, names, has_single)]
-    return _maximal(raw, evidence)
+    soft = [names for names in whole if _is_soft(evidence, names) and not _is_outranked(evidence, names)]
+    return _maximal(soft or [names for names in [*vectors, *families] if _is_raw_scores(evidence, names)], evidence)
 
 
 def single_scores(evidence: Evidence) -> list[str]:
@@ -64,13 +60,18 @@ def single_scores(evidence: Evidence) -> list[str]:
     def rank(column: Column) -> int:
         if not column.is_numeric or column.label_rank > 1:
             return 0
+        is_percent = (
+            bool(column.words)
+            and column.words <= OUTPUT_WORDS | PERCENT_WORDS
+            and 10 < column.finite.max(initial=0) <= 100
+        )
         if column.words & (PROBABILITY_WORDS | CONFIDENCE_WORDS):
-            return 5 if column.is_unit and column.is_fraction else 3
+            return 5 if is_percent or (column.is_unit and column.is_fraction) else 3
         if column.words & (SCORE_WORDS | PREDICTED_WORDS) and column.is_unit and column.is_fraction:
             return 5
         if column.words & (LOGIT_WORDS | LOG_WORDS - {"log", "ln"}) or {"log", "odds"} <= column.words:
             return 4
-        if column.is_unit and column.is_fraction:
+        if (column.is_unit and column.is_fraction) or (is_percent and column.words & SCORE_WORDS):
             return 2
         return int(bool(column.words & (SCORE_WORDS | PREDICTED_WORDS)))
 
@@ -112,6 +113,11 @@ def _scale(evidence: Evidence, names: Columns, exclusive: bool) -> str:
     if said & PERCENT_WORDS:
         return "percent" if (known > 1).sum() >= 2 else _ask(names, "probability", "percent")
     if large and np.mean(known <= 100) >= MOST:
+        if (known[known > 1] % 1 == 0).all() and np.mean((known < 1) & (known > 0)) > 1 - MOST:
+            raise InputError(
+                f"{listing(names, 3)} mixes fractions with whole numbers above 1, as if some rows were in percent. "
+                "Write all rows one way, or say --scale percent if they all are."
+            )
         # Scores that stay under 10 may as well be points or odds.
         return "percent" if np.quantile(known, 0.9) > 10 else _ask(names, "percent", "logit")
     return "probability"
@@ -127,7 +133,11 @@ def _ask(names: Columns, *scales: str) -> str:
 
 
 def _distribution_scale(values: FloatArray) -> str | None:
-    if np.mean((values < -1e-6).any(axis=1)) <= 1 - MOST:
+    # Rows that a model could not score are often marked -1, and are then invalid, not logits.
+    scored = values[~(values < -1e-6).any(axis=1)]
+    if len(scored) >= max(3, (1 - MOST) * len(values)) and sums_to(scored, 1):
+        return "probability"
+    if len(scored) >= MOST * len(values):
         return "probability" if sums_to(values, 1) else "percent" if sums_to(values, 100) else None
     return "log" if np.mean(values > 1e-6) < 0.01 and sums_to(np.exp(np.minimum(values, 1)), 1) else None
 
@@ -139,25 +149,42 @@ def _is_distribution(evidence: Evidence, names: Columns) -> bool:
         return False
     if all(column.words & {"outcome", "label", "true", "actual"} for column in columns) and is_one_hot_label:
         return False
-    return not any(column.label_rank > 1 and not column.is_fraction for column in columns) and bool(
-        _distribution_scale(evidence.matrix(names))
-    )
+    has_truth = any(each.label_rank > 1 and (not each.is_fraction or "actual" in each.words) for each in columns)
+    return not has_truth and bool(_distribution_scale(evidence.matrix(names)))
 
 
-def _is_raw_scores(evidence: Evidence, names: Columns, has_single: bool) -> bool:
+def _is_soft(evidence: Evidence, names: Columns) -> bool:
+    return len(names) == 1 or any(evidence[name].is_fraction for name in names)
+
+
+def _is_raw_scores(evidence: Evidence, names: Columns) -> bool:
     """Logits, or probabilities whose sums validation will object to."""
     said = _shared_words(evidence, names)
     if len(names) == 1:
-        return bool(said & OUTPUT_WORDS) or not has_single
-    if not any(evidence[name].is_fraction for name in names):
+        return not _is_outranked(evidence, names)
+    if not _is_soft(evidence, names):
         return False
     if _fits_labels(evidence, names):
-        return bool(said & OUTPUT_WORDS) or not (has_single or _has_named_score(evidence, names))
+        has_probability = any(evidence[name].is_unit for name in single_scores(evidence) if name not in names)
+        return bool(said & OUTPUT_WORDS) or not (
+            _has_named_score(evidence, names) or (len(names) == 2 and has_probability)
+        )
     return bool(said & LOGIT_WORDS) and len(names) > 2 and sum(column.is_flag for column in evidence.free) < len(names)
 
 
+def _is_outranked(evidence: Evidence, names: Columns) -> bool:
+    """Whether another column is called a score, while nothing says that these are."""
+    if any(evidence[name].words & OUTPUT_WORDS for name in names) or not _has_named_score(evidence, names):
+        return False
+    width = evidence.matrix(names).shape[1]
+    return width == 2 or not any(
+        each.label_rank and len(each.levels.names) == width for each in _label_candidates(evidence)
+    )
+
+
 def _has_named_score(evidence: Evidence, names: Columns) -> bool:
-    return any(evidence[name].words & OUTPUT_WORDS for name in single_scores(evidence) if name not in names)
+    others = [evidence[name] for name in single_scores(evidence) if name not in names]
+    return any(each.words & PROBABILITY_WORDS or (each.words & OUTPUT_WORDS and each.is_fraction) for each in others)
 
 
 def _shared_words(evidence: Evidence, names: Columns) -> set[str]:
@@ -228,5 +255,5 @@ def _maximal(sets: Sequence[Columns], evidence: Evidence) -> list[Columns]:
     distinct = list(dict.fromkeys(sets))
     kept = [names for names in distinct if not any(set(names) < set(other) for other in distinct)]
     plain = [names for names in kept if _distribution_scale(evidence.matrix(names)) == "probability"]
-    soft = [names for names in plain if (evidence.matrix(names) % 1 > 0).any()]
+    soft = [names for names in plain if (np.modf(evidence.matrix(names))[0] > 0).any()]
     return soft or plain or kept

@@ -4,25 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibkit.data.infer.evidence import (
+from calibkit.data.infer.evidence import MOST, Column, Evidence, choose
+from calibkit.data.infer.positive import positive_class
+from calibkit.data.infer.scores import infer_scale, single_scores
+from calibkit.data.labels import class_keys, find_class, two_classes
+from calibkit.data.roles import Roles
+from calibkit.data.text import Levels, fold, truth
+from calibkit.data.vocabulary import (
     CONFIDENCE_WORDS,
     CORRECT_WORDS,
-    MOST,
-    OUTPUT_WORDS,
-    PROBABILITY_WORDS,
-    Column,
-    Evidence,
-    choose,
+    FILLER_WORDS,
+    PREDICTED_WORDS,
+    VERDICTS,
+    WEAK_WORDS,
 )
-from calibkit.data.infer.scores import infer_scale, single_scores
-from calibkit.data.labels import encode_labels, find_class, two_classes
-from calibkit.data.roles import Roles
-from calibkit.data.text import Levels, fold, truth, words
 from calibkit.errors import InputError, Question
-from calibkit.stats.arrays import FloatArray
 from calibkit.wording import listing, quote
-
-NEGATIONS = {"not", "no", "non", "without"}
 
 
 def infer_from_one_column(evidence: Evidence, roles: Roles) -> Roles:
@@ -31,8 +28,11 @@ def infer_from_one_column(evidence: Evidence, roles: Roles) -> Roles:
     if len(roles.label) > 1:
         raise InputError("Several label columns need a probability column each. Give --proba once for each --label.")
     if not roles.label:
-        has_truth = any(column.label_rank > 1 for column in evidence.free)
-        if not roles.task and _flags_of_correct(evidence) and (score.words & CONFIDENCE_WORDS or not has_truth):
+        has_truth = any(column.label_rank > 1 or set() < column.words < score.words for column in evidence.free)
+        flags = _flags_of_correct(evidence)
+        # A "hit" or a "match" may be the event itself.
+        is_verdict = any(not column.words & {"hit", "match"} for column in flags) and not has_truth
+        if not roles.task and flags and (score.words & CONFIDENCE_WORDS or is_verdict):
             return infer_top_label(evidence, as_confidence)
         roles = replace(roles, label=(_find_label(evidence, score),))
         as_confidence = replace(as_confidence, label=roles.label)
@@ -42,10 +42,20 @@ def infer_from_one_column(evidence: Evidence, roles: Roles) -> Roles:
     counts = np.sort(labels.folded().counts)[::-1]
     predicted = next(iter(_predicted_columns(evidence, label, score)), None)
     many_classes = len(counts) > 2 and counts[2:].sum() > (0 if predicted else 1 - MOST) * counts.sum()
-    if predicted and not evidence.given.proba and not roles.positive:
-        third = set(labels.folded().commonest_first()[2:])
-        if (many_classes and third - {"0.5"} and not label.is_flag) or _is_confidence(score, predicted):
-            return infer_top_label(evidence, replace(as_confidence, predicted=predicted.name))
+    if predicted:
+        third = set(labels.folded().commonest_first()[2:]) - {"0.5"}
+        is_class = not label.is_flag or score.words & CONFIDENCE_WORDS or set(map(fold, third)) & _values(predicted)
+        is_wider = score.words & CONFIDENCE_WORDS and len(_values(predicted)) > 2
+        if (many_classes and third and is_class) or is_wider or _is_confidence(score, predicted):
+            if not evidence.given.proba:
+                task = "binary" if roles.positive and len(counts) <= 2 else roles.task
+                return infer_top_label(evidence, replace(as_confidence, predicted=predicted.name, task=task))
+            evidence.note(
+                f"{quote(score.name)} is high whichever class {quote(predicted.name)} names. If it is the confidence "
+                "in that class, give it with --confidence, not --proba."
+            )
+    elif not evidence.given.proba and not evidence.given.label:
+        _ask_if_label_is_predicted(evidence, score, label)
     if many_classes and counts[2:].sum() > (1 - MOST) * counts.sum() and len(labels.codes) > 10:
         raise InputError(
             f"Column {quote(label.name)} has {len(counts):,} different labels "
@@ -57,7 +67,11 @@ def infer_from_one_column(evidence: Evidence, roles: Roles) -> Roles:
     if len(classes) != 2:
         raise InputError(f"Column {quote(label.name)} needs two classes to go with a single probability column.")
     scale = infer_scale(evidence, roles.proba, exclusive=False)
-    positive = find_class(roles.positive, classes) if roles.positive else _positive(evidence, score, classes, predicted)
+    positive = (
+        find_class(roles.positive, classes)
+        if roles.positive
+        else positive_class(evidence, score, label, classes, predicted)
+    )
     return replace(roles, task="binary", classes=classes, positive=classes[positive], scale=scale)
 
 
@@ -101,8 +115,21 @@ def infer_top_label(evidence: Evidence, roles: Roles) -> Roles:
     return replace(roles, task="top-label", classes=("wrong", "right"))
 
 
+def _ask_if_label_is_predicted(evidence: Evidence, score: Column, label: Column) -> None:
+    """Some tools call the predicted class "Label". Its score is then never under one half."""
+    twins = [each for each in evidence.free if each is not label and _values(each) == _values(label)]
+    if twins and len(_values(label)) == 2 and score.is_unit and score.finite.min() >= 0.5:
+        raise Question(
+            f"{quote(score.name)} is never under one half. Is {quote(label.name)} the true class or the predicted one?",
+            "Name the true class with --label.",
+            {f"The truth is in {quote(each.name)}": {"label": (each.name,)} for each in [*twins[:5], label]},
+        )
+
+
 def _flags_of_correct(evidence: Evidence) -> list[Column]:
-    return [column for column in evidence.free if column.words & CORRECT_WORDS and column.is_flag]
+    allowed = CORRECT_WORDS | FILLER_WORDS | PREDICTED_WORDS | {"top", "1", "model", "flag", "answer", "classified"}
+    named = [column for column in evidence.free if column.words & CORRECT_WORDS and column.words <= allowed]
+    return [column for column in named if column.is_flag or _values(column) <= set(VERDICTS)]
 
 
 def _values(column: Column) -> set[str]:
@@ -122,9 +149,20 @@ def _find_label(evidence: Evidence, score: Column, predicted: str | None = None)
             return False
         shares_values = any(2 * len(_values(column) & _values(guess)) > len(_values(column)) for guess in guesses)
         two_valued = np.sort(column.levels.counts)[-2:].sum() >= MOST * len(column.levels.codes)
-        return column.label_rank > 0 or shares_values or column.is_flag or (two_valued and len(_values(column)) > 1)
+        return (
+            column.label_rank > 0
+            or "correct" in column.words
+            or shares_values
+            or column.is_flag
+            or (two_valued and len(_values(column)) > 1)
+        )
 
     candidates = [column for column in others if could_be(column)]
+    if not guesses and any(column.is_flag for column in candidates):
+        # One probability goes with two outcomes, so a "category" of many values is a feature.
+        candidates = [
+            each for each in candidates if each.is_flag or len(_values(each)) <= 2 or not each.words <= WEAK_WORDS
+        ]
     # A column that the score itself determines is a thresholded prediction, not an outcome.
     outcomes = [column for column in candidates if column.label_rank or not _follows(score, column)]
     return evidence.choose_label(outcomes or candidates, [score.name])
@@ -142,66 +180,25 @@ def _predicted_columns(evidence: Evidence, label: Column, score: Column) -> list
         column
         for column in evidence.free
         if column not in (label, score)
-        and (column.is_predicted or 1 < column.label_rank < label.label_rank or column.words & {"top", "response"})
+        and (column.is_predicted or 1 < column.label_rank != label.label_rank or column.words & {"top", "response"})
         and not column.is_fraction
-        and _values(column) & _values(label)
+        and _share_classes(column, label)
     ]
 
 
-def _as_unit(score: Column) -> FloatArray:
-    return score.numbers.values if score.is_unit else score.numbers.values / 100
+def _share_classes(first: Column, second: Column) -> bool:
+    own, other = class_keys(first.levels, second.levels)
+    return bool(set(own) & set(other) - {""})
 
 
 def _is_confidence(score: Column, predicted: Column) -> bool:
     """A class's own probability is low where the other class is predicted. A confidence never is."""
-    values, codes = _as_unit(score), predicted.levels.folded().codes
-    if np.nanmin(values) < 0.5 - 1e-6:
+    values, codes = score.as_unit, predicted.levels.folded().codes
+    valid = (values >= 0) & (values <= 1)
+    sides = sorted((values[valid & (codes == code)] for code in np.unique(codes[valid])), key=np.min)
+    if not sides:
         return False
-    return len(set(codes)) > 1 or bool(score.words & CONFIDENCE_WORDS) or truth(predicted.levels.names[0]) is not True
-
-
-def _positive(evidence: Evidence, score: Column, classes: tuple[str, ...], predicted: Column | None) -> int:
-    meanings = [truth(name) for name in classes]
-    named = _named_class(score, classes)
-    if True in meanings and False in meanings and named in (None, meanings.index(True)):
-        if score.words & CONFIDENCE_WORDS and np.nanmin(_as_unit(score)) >= 0.5 and not evidence.given.proba:
-            raise Question(
-                f"{quote(score.name)} is never under one half. Is it the probability of {quote(classes[1])}?",
-                "If so, give it with --proba. If it is the confidence in a predicted class, "
-                "give --predicted or --correct.",
-                {f"Yes, the probability of {quote(classes[1])}": {"proba": (score.name,)}},
-            )
-        return meanings.index(True)
-    reason = "by its name"
-    if named is None and predicted is not None:
-        codes, values = encode_labels(predicted.levels, classes)[0], _as_unit(score)
-        sides = [values[(codes == position) & ~np.isnan(values)] for position in (0, 1)]
-        if all(map(len, sides)):
-            named = 1 if sides[0].max() <= sides[1].min() else 0 if sides[1].max() <= sides[0].min() else None
-            reason = f"since {quote(predicted.name)} predicts that class where it is high"
-    if named is None:
-        raise Question(
-            f"Is {quote(score.name)} the probability of {quote(classes[0])} or of {quote(classes[1])}?",
-            "Say which with --positive.",
-            {name: {"positive": name} for name in classes},
-        )
-    evidence.note(f"Column {quote(score.name)} was read as the probability of {quote(classes[named])}, {reason}.")
-    return named
-
-
-def _named_class(score: Column, classes: tuple[str, ...]) -> int | None:
-    """The class whose name is all that the column's name says, beyond words like "probability"."""
-    said = [word for word in words(score.name) if word not in OUTPUT_WORDS | {"of", "class", "y", "label", "is", "%"}]
-    for position, name in enumerate(classes):
-        own = words(name)
-        # In "score_0" or "pred_1" the number may count models, not classes.
-        if name.isdecimal() or truth(name) is not None:
-            if said == own and score.words & PROBABILITY_WORDS:
-                return position
-        elif (
-            own
-            and set(own) <= set(said)
-            and not (set(said) - set(own)) & (NEGATIONS | set(words(classes[1 - position])))
-        ):
-            return position
-    return None
+    if sides[0].min() < 0.5 - 1e-6:
+        # A few low values do not undo it, if the score is high on both sides and does not tell them apart.
+        return len(sides) > 1 and sides[0].max() > sides[1].min() and all(np.median(each) >= 0.5 for each in sides)
+    return len(sides) > 1 or bool(score.words & CONFIDENCE_WORDS) or truth(predicted.levels.names[0]) is not True
