@@ -1,0 +1,112 @@
+import json
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import calibkit as ck
+from calibkit.maps.registry import MAPS
+from tests.export import reference
+from tests.support import FROZEN, frame_of
+
+CASES = [
+    *((task, {"map": name, "score": "aps", "seed": 7}) for task in ("binary", "multiclass") for name in MAPS),
+    ("multiclass", {"map": "beta", "multiclass": "one-vs-one"}),
+    ("multiclass", {"score": "raps", "randomize": False, "condition_on": "class"}),
+    ("multiclass", {"alpha": 0.5, "non_empty": True, "condition_on": "site"}),
+    ("top-label", {"map": "isotonic"}),
+    ("multilabel", {"map": "temperature"}),
+    *(("regression", {"score": score, "condition_on": "site"}) for score in ("absolute", "normalised", "cqr")),
+]
+
+
+@pytest.fixture
+def export(rng):
+    return ck.Audit(ck.read(frame_of("multiclass", rng)), ck.Settings(map="platt")).export()
+
+
+@pytest.mark.parametrize(("task", "settings"), CASES, ids=str)
+def test_the_documented_format_is_enough_to_rewrite_apply(rng, tmp_path, task, settings):
+    ck.Audit(ck.read(frame_of(task, rng)), ck.Settings(**settings)).export().save(path := tmp_path / "export.json")
+    new, document = frame_of(task, rng, 40), json.loads(path.read_text())
+    for row in ck.load_export(path).apply(new).to_dict("records"):
+        expected = reference.apply(document, row)
+        assert json.loads(row.get("prediction_set", "null")) == expected.pop("prediction_set", None)
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"map": "venn-abers", "score": "aps"}, {"map": "matrix", "score": "raps", "condition_on": "site"}]
+)
+def test_what_is_shipped_is_what_was_measured(rng, settings):
+    frame = frame_of("multiclass", rng).assign(split=["fit", "calibration", "test"] * 200)
+    audit = ck.Audit(ck.read(frame), ck.Settings(**settings))
+    answered, measured = audit.export().apply(frame[frame["split"] == "test"]), audit.summary("conformal")
+    covered = [
+        label in json.loads(held) for label, held in zip(answered["label"], answered["prediction_set"], strict=True)
+    ]
+    assert (np.mean(covered), answered["set_size"].mean()) == pytest.approx(
+        (measured["coverage"]["value"], measured["mean_size"])
+    )
+
+
+def test_apply_finds_columns_by_name_and_keeps_every_row_and_column(rng, export):
+    new = frame_of("multiclass", rng, 10).drop(columns="label").set_axis(list("abcdefghij"))
+    answered = export.apply(new[new.columns[::-1]])
+    assert list(answered.columns[4:]) == [
+        "calibrated_cat",
+        "calibrated_dog",
+        "calibrated_fox",
+        "prediction_set",
+        "set_size",
+    ]
+    pd.testing.assert_frame_equal(answered[export.apply(new).columns], export.apply(new))
+    pd.testing.assert_frame_equal(answered[new.columns], new)
+    with pytest.raises(ck.InputError, match='lacks the column "p_dog"'):
+        export.apply(new.drop(columns="p_dog"))
+
+
+def test_probabilities_are_refused_only_where_the_audited_scale_showed(rng):
+    frame = frame_of("binary", rng)
+    percent, tiny = (
+        ck.Audit(ck.read(frame.assign(probability=frame["probability"] * top), scale="percent")).export()
+        for top in (100, 0.9)
+    )
+    with pytest.raises(ck.InputError, match="expects the scale percent"):
+        percent.apply(frame)
+    assert tiny.apply(frame)["calibrated_1"].tolist() == pytest.approx(frame["probability"] / 100)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:200], "not whole JSON"),
+        (lambda text: "[]", "not a calibkit export"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "newer"),
+        (lambda text: text.replace('"threshold": 0.', '"threshold": 0.1'), "checksum"),
+        (lambda text: text.replace('"map"', '"mop"'), "damaged"),
+        (lambda text: text.replace('"scale": "probability"', '"scale": "logit"'), "test vectors"),
+    ],
+)
+def test_a_damaged_or_newer_export_is_refused(write, export, damage, message):
+    with pytest.raises(ck.InputError, match=message):
+        ck.load_export(write(damage(export.to_json())))
+
+
+def test_a_failed_write_leaves_the_old_file_whole(write, export):
+    path = write("old")
+    with (
+        mock.patch("os.fsync", side_effect=OSError(28, "No space left on device")),
+        pytest.raises(ck.InputError, match="No space"),
+    ):
+        export.save(path)
+    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+
+
+def test_every_frozen_export_opens_and_gives_its_stored_answers(write):
+    documents = [json.loads(line) for path in FROZEN.glob("exports-*.jsonl") for line in path.read_text().splitlines()]
+    assert {each["map"]["name"] for each in documents} >= set(MAPS)
+    for document in documents:
+        # Loading recomputes each stored test vector, and refuses the file if one differs.
+        assert json.loads(ck.load_export(write(json.dumps(document))).to_json()) == document
