@@ -37,7 +37,11 @@ def watched(self):
     connection = connect(self)
     connection.execute("PRAGMA cache_size = 1")
     seen = []
-    connection.set_trace_callback(lambda sql: seen.append(sql) or (sql == "COMMIT" and "INTO audits" in seen[-2] and die()))
+    def trace(sql):
+        if sql == "COMMIT" and "INTO audits" in seen[-1]:
+            die()
+        seen.append(sql)
+    connection.set_trace_callback(trace)
     return connection
 if sys.argv[2] == "commit":
     Database._connect = watched
