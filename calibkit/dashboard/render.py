@@ -46,7 +46,12 @@ def draw(block: Block, key: str = "", links: bool = True) -> None:
             grid = st.grid(min_column_width=175, gap="xsmall") if len(block.items) > 1 else st.container()
             for item in block.items:
                 grid.metric(
-                    item.label, item.value, help=item.help or None, delta_description=item.detail or None, border=True
+                    item.label,
+                    item.value,
+                    help=item.help or None,
+                    delta_description=item.detail or None,
+                    border=True,
+                    height="stretch",
                 )
         case blocks.Figure():
             with st.container(gap="xxsmall"):

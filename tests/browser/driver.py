@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# No name resolves, so nothing can leave this machine. Without a real GPU, emulating one only slows the pages.
+FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
 PAGES = (
     "summary",
     "compare",
@@ -24,13 +25,14 @@ PAGES = (
     "risk",
     "new_data",
 )
-IS_IDLE = """() => {
+IDLE_MS = 500
+IS_IDLE = """idleMs => {
     const app = document.querySelector('[data-testid=stApp]');
     const busy = !app || app.dataset.testScriptState !== 'notRunning'
         || document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
-        || !document.querySelector('[data-testid=stMain] .ck-answer');
+        || !document.querySelector('[data-testid=stMain] :is(.ck-answer, .ck-title)');
     if (busy || !window.idleSince) window.idleSince = performance.now();
-    return !busy && performance.now() - window.idleSince > 500;
+    return !busy && performance.now() - window.idleSince > idleMs;
 }"""
 
 
@@ -70,13 +72,13 @@ def dashboard(folder, port=None, environment=None):
         yield url, process
 
 
-def launch(playwright):
-    return playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+def launch(chromium):
+    return chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
 def settle(page):
     page.evaluate("window.idleSince = 0")
-    page.wait_for_function(IS_IDLE, timeout=180_000, polling=50)
+    page.wait_for_function(IS_IDLE, arg=IDLE_MS, timeout=120_000, polling=50)
     return page
 
 
@@ -115,3 +117,55 @@ def screenshot(page, path):
     page.wait_for_timeout(500)
     page.screenshot(path=path)
     page.set_viewport_size(size)
+
+
+def open_example(page, url, title):
+    visit(page, url).get_by_role("button", name=title).click()
+    page.wait_for_url("**data=*")
+    return settle(page)
+
+
+def menu(page):
+    links = page.locator("[data-testid=stSidebarNavLink]").evaluate_all("links => links.map(link => link.pathname)")
+    return [name for name in (link.strip("/") for link in links) if name in PAGES]
+
+
+def type_in(page, label, value):
+    field = page.get_by_label(label, exact=True).and_(page.locator("input, textarea"))
+    field.fill(str(value))
+    field.blur()
+    return settle(page)
+
+
+def choose(page, label, option):
+    field = page.get_by_role("combobox", name=label)
+    # Scrolling closes an open list, so it comes first.
+    field.evaluate("field => field.scrollIntoView({block: 'center'})")
+    settle(page)
+    field.click()
+    page.get_by_role("option", name=option, exact=True).click()
+    page.evaluate("document.activeElement.blur()")
+    return settle(page)
+
+
+def unfold(page):
+    while (closed := page.locator("[data-testid=stMain] details:not([open]) > summary")).count():
+        closed.first.click()
+        settle(page)
+    return page
+
+
+def download(page, name, folder):
+    with page.expect_download(timeout=120_000) as started:
+        page.locator("[data-testid=stDownloadButton]").get_by_role("button", name=name).first.click()
+    path = Path(folder) / started.value.suggested_filename
+    started.value.save_as(path)
+    return path
+
+
+def metrics(page):
+    cards = page.locator("[data-testid=stMetric]").all()
+    return {
+        card.get_by_test_id("stMetricLabel").inner_text(): card.get_by_test_id("stMetricValue").inner_text()
+        for card in cards
+    }

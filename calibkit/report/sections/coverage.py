@@ -54,25 +54,24 @@ def repairs(study: Study) -> dict[str, str]:
     return offers
 
 
+def _by_slice(overall: float, slices: list[Slice], goal: float) -> Answer:
+    lead, short = f"Coverage is {percent(overall)} overall", [each for each in slices if each.is_under_covered]
+    if not short:
+        return Answer(f"{lead}, and no slice is shown to fall short of {target(goal)}.", "pass")
+    worst = next((each for each in short if each.kind in ("class", "group")), short[0])
+    where = f"{percent(worst.coverage.value)} for {slice_name(worst)} ({count(worst.rows, 'test row')})"
+    if worst.kind != "size":
+        return Answer(f"{lead}, but only {where}, against a target of {target(goal)}.", "warn")
+    return Answer(
+        f"{lead}, and no class or group is shown to fall short of {target(goal)}. "
+        f"It is {where}; no guarantee goes by set size."
+    )
+
+
 def _blocks(study: Study) -> Iterator[Block]:
     result, slices, overall = conformal.outcome(study), coverage.slices(study), overall_coverage(study)
     goal = 1 - study.settings.alpha
-    short = [each for each in slices if each.is_under_covered]
-    if overall.level != "pass":
-        yield Answer.of(overall)
-    elif short:
-        worst = next((each for each in short if each.kind in ("class", "group")), short[0])
-        text = (
-            f"Coverage is {percent(result.coverage.estimate.value)} overall, but only {percent(worst.coverage.value)} "
-            f"for {slice_name(worst)} ({count(worst.rows, 'test row')}), against a target of {target(goal)}."
-        )
-        yield Answer(text, "info" if worst.kind == "size" else "warn")
-    else:
-        text = (
-            f"Coverage is {percent(result.coverage.estimate.value)} overall, "
-            f"and no slice is shown to fall short of {target(goal)}."
-        )
-        yield Answer(text, "pass")
+    yield _by_slice(result.coverage.estimate.value, slices, goal) if overall.level == "pass" else Answer.of(overall)
 
     entries = [Entry("All test rows", result.coverage.estimate)]
     entries += [Entry(_capital(slice_name(each)), each.coverage, each.is_under_covered) for each in slices[:CHARTED]]

@@ -1,0 +1,45 @@
+"""Every page on every kind of data. CI runs the example tests against the installed wheel too."""
+
+import pytest
+
+from calibkit.data.examples import EXAMPLES
+from tests.browser.driver import PAGES, drop, go, menu, metrics, open_example, text, unfold, visit
+from tests.support import frame_of, shared
+
+APOLOGY = "could not finish this page"
+NOT_IN_MENU = {"Diabetes progression": {"reliability", "subgroups", "recalibrate", "risk"}}
+
+
+def assert_every_page_answers(page, folds=False):
+    for name in menu(page):
+        go(page, name)
+        shown = text(unfold(page) if folds else page)
+        assert APOLOGY not in shown and "needs a file" not in shown, name
+        assert not {"nan", "None"} & set(metrics(page).values()), name
+
+
+@pytest.mark.parametrize("title", [each.title for each in EXAMPLES])
+def test_every_page_answers_for_the_example(page, server, title):
+    open_example(page, server, title)
+    assert set(menu(page)) == set(PAGES) - NOT_IN_MENU.get(title, set())
+    assert_every_page_answers(page)
+
+
+def test_a_real_file_needs_no_clicks_and_every_page_and_fold_renders(page, server):
+    drop(visit(page, server), shared("yardstick_hpc_cv.csv"))
+    assert metrics(page)["Confidence ECE"] == "0.0712"
+    assert_every_page_answers(page, folds=True)
+
+
+def test_a_top_label_file_gets_what_applies_and_the_reason_for_the_rest(page, server, rng, write):
+    drop(visit(page, server), write(frame_of("top-label", rng).to_csv(index=False)))
+    assert set(PAGES) - set(menu(page)) == {"sets", "coverage", "risk"}
+    assert_every_page_answers(page)
+    assert "need every class's probability" in text(visit(page, page.url.replace("new_data", "sets")))
+
+
+def test_a_cold_link_has_the_menu_and_offers_the_upload(page, server):
+    visit(page, f"{server}/coverage")
+    assert set(menu(page)) == set(PAGES)
+    assert "This page needs a file" in text(page) and "Handwritten digits" in text(page)
+    assert "has expired, or the link is wrong" in text(visit(page, f"{server}/sets?data=nothing"))

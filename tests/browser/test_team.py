@@ -1,0 +1,145 @@
+"""Saving, reviewing, signing in, and many people at once."""
+
+import html
+import json
+import secrets
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.browser.driver import (
+    PAGES,
+    dashboard,
+    download,
+    drop,
+    free_port,
+    go,
+    launch,
+    metrics,
+    open_example,
+    press,
+    running,
+    settle,
+    text,
+    type_in,
+    visit,
+)
+from tests.support import HOSTILE, ROOT, frame_of
+
+PROVIDER = ROOT / ".venv" / "provider" / "bin" / "oidc-provider-mock"
+
+
+def save(page, name):
+    type_in(go(page, "report"), "Name", name).get_by_role("button", name="Save the audit").click()
+    page.wait_for_url("**audit=*", timeout=120_000)
+    return settle(page).url
+
+
+def test_a_saved_audit_outlives_the_server_and_is_signed_in_a_second_browser(browser, page, rng, write, tmp_path):
+    port = free_port()
+    with dashboard(tmp_path, port) as (url, _):
+        drop(visit(page, url), write(frame_of("binary", rng).to_csv(index=False)))
+        numbers = metrics(type_in(go(page, "summary"), "Tolerance", 0.02))
+        link = save(page, HOSTILE[0])
+    with dashboard(tmp_path, port), launch(browser.browser_type) as second:
+        reviewer = visit(second.new_page(), link)
+        assert metrics(reviewer) == numbers and HOSTILE[0] in text(reviewer)
+        assert "A review needs your name" in text(press(reviewer, "Approve"))
+        type_in(type_in(reviewer, "Your name", HOSTILE[1]), "Comment", "Fine, with the map.")
+        assert "Approved" in text(press(reviewer, "Approve"))
+        report = html.unescape(download(reviewer, "Report", tmp_path).read_text())
+        assert all(each in report for each in ("Approved", HOSTILE[1], "Fine, with the map.", numbers["Binary ECE"]))
+        assert "tolerance=0.02" in press(reviewer, "Continue from here").url
+        assert metrics(reviewer) == numbers
+
+
+def test_saved_audits_are_searched_compared_and_deleted(page, server):
+    first = save(open_example(page, server, "Three notions"), "version one")
+    save(open_example(page, server, "Handwritten digits"), "version two")
+    visit(page, f"{server}/saved").get_by_text("Compare two versions").click()
+    assert "Confidence ECE" in text(settle(page))
+    assert "version two" not in text(type_in(page, "Search", "ONE")) and "version one" in text(page)
+    for tab in visit(page, first).get_by_role("tab").all():
+        tab.click()
+        assert "could not finish" not in text(settle(page))
+    press(press(page, "Delete"), "Delete for good")
+    assert "No saved audit has this link" in text(visit(page, first))
+
+
+def test_ten_sessions_at_once_each_see_only_their_own_file(visitor, server, tmp_path):
+    pages = [visit(visitor(), server) for _ in range(10)]
+    for number, page in enumerate(pages):
+        # One name, one length and the same ends: only the content tells these files apart.
+        middle = f"1,0.{number}1\n0,0.{number}1\n" * 25_000
+        content = "label,p\n" + "1,0.50\n0,0.50\n" * 12_500 + middle + "1,0.50\n0,0.50\n" * 12_500
+        file = {"name": "model.csv", "mimeType": "text/csv", "buffer": content.encode()}
+        page.locator("input[type=file]").set_input_files(file)
+    for number, page in enumerate(pages):
+        page.wait_for_url("**data=*", timeout=120_000)
+        expected = abs(0.5 - float(f"0.{number}1")) / 2
+        assert float(metrics(settle(page))["Binary ECE"]) == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_open_server_behind_a_public_address_says_so(page, server, tmp_path):
+    assert "anyone who can reach" not in visit(page, server).inner_text("body")
+    with dashboard(tmp_path, environment={"CALIBKIT_PUBLIC_URL": "https://calibkit.example"}) as (url, _):
+        assert "anyone who can reach" in visit(page, url).inner_text("body")
+
+
+@pytest.fixture(scope="module")
+def guarded(browser, tmp_path_factory):
+    if not PROVIDER.exists():
+        pytest.skip("`make test` installs the sign-in provider")
+    folder, port, provider_port = tmp_path_factory.mktemp("guarded"), free_port(), free_port()
+    people = [
+        {"sub": "analyst", "email": "analyst@team.example"},
+        {"sub": "reviewer", "email": "Reviewer@Other.example"},
+        {"sub": "stranger", "email": "stranger@not-team.example"},
+        {"sub": "unverified", "email": "unverified@team.example", "email_verified": False},
+    ]
+    command = [PROVIDER, "-p", str(provider_port), *(f"--user-claims={json.dumps(each)}" for each in people)]
+    issuer = f"http://127.0.0.1:{provider_port}"
+    environment = {
+        "CALIBKIT_OIDC_ISSUER": issuer,
+        "CALIBKIT_OIDC_CLIENT_ID": "calibkit",
+        "CALIBKIT_OIDC_CLIENT_SECRET": secrets.token_hex(8),
+        "CALIBKIT_COOKIE_SECRET": secrets.token_hex(32),
+        "CALIBKIT_ALLOW": "team.example, reviewer@other.example",
+        "CALIBKIT_PUBLIC_URL": f"http://127.0.0.1:{port}",
+        "NO_PROXY": "127.0.0.1",
+    }
+    with (
+        running(command, f"{issuer}/.well-known/openid-configuration", folder / "provider.log"),
+        dashboard(folder, port, environment) as (url, _),
+    ):
+        yield url
+
+
+def sign_in(page, url, person):
+    visit(page, url).get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name=person).click()
+    page.wait_for_url(lambda now: urlsplit(now).netloc == urlsplit(url).netloc and "oauth2" not in now)
+    return settle(page)
+
+
+def test_signed_out_people_get_nothing_and_a_link_survives_the_sign_in(visitor, guarded):
+    analyst = open_example(sign_in(visitor(), guarded, "analyst"), guarded, "Three notions")
+    query, link = urlsplit(analyst.url).query, save(analyst, "secret model")
+    with analyst.expect_download() as started:
+        analyst.locator("[data-testid=stDownloadButton]").get_by_role("button", name="Export").click()
+    assert analyst.request.get(started.value.url).ok
+
+    outsider = visitor()
+    assert outsider.request.get(started.value.url).status == 403
+    for address in [link, f"{guarded}/saved", f"{guarded}/?{query}", *(f"{guarded}/{name}?{query}" for name in PAGES)]:
+        assert "Sign in to see" in text(visit(outsider, address)) and not metrics(outsider)
+
+    reviewer = sign_in(visitor(), link, "reviewer")
+    assert reviewer.url == link and "secret model" in text(reviewer) and "analyst@team.example" in text(reviewer)
+    assert "Reviewer@Other.example" in text(press(reviewer, "Reject"))
+
+
+@pytest.mark.parametrize("person", ["stranger", "unverified"])
+def test_people_outside_the_allow_list_are_turned_away(page, guarded, person):
+    assert "is not allowed here" in text(sign_in(page, f"{guarded}/saved", person))
+    assert page.request.get(f"{guarded}/media/any.html").status == 403
