@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from calibkit.calibration.events import Event
 from calibkit.stats.arrays import log_odds
@@ -34,7 +34,7 @@ def diagnose(event: Event, inflation: float = 1.0) -> Diagnostics:
         slope=_first_coefficient(fit_logistic([logit], event.hit, (1, 0)), inflation),
         intercept=_first_coefficient(fit_logistic([], event.hit, (0,), offset=logit), inflation),
         spiegelhalter_z=z,
-        spiegelhalter_p_value=None if z is None else float(2 * ndtr(-abs(z))),
+        spiegelhalter_p_value=None if z is None else float(2 * scipy.special.ndtr(-abs(z))),
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.stats.streams import sample_rows, stream
@@ -34,7 +34,7 @@ def distribution_error(proba: FloatArray, y: IntArray, seed: int, inflation: flo
         cell = _tree_cells(proba, sample, int(np.clip(rows // ROWS_PER_CELL, 2, MAX_CELLS)))
     sizes = np.bincount(cell)
     used = sizes > 0
-    membership = csr_array((np.ones(rows), cell, np.arange(rows + 1)), shape=(rows, len(sizes)))
+    membership = scipy.sparse.csr_array((np.ones(rows), cell, np.arange(rows + 1)), shape=(rows, len(sizes)))
     expected = (membership.T @ proba)[used]
     counts = np.bincount(cell * classes + y, minlength=len(sizes) * classes).reshape(-1, classes)[used]
     sizes = sizes[used]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks, pick, top_class
+from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks, by_class, pick
 from calibkit.stats.bins import BinTable, bin_table, width_index
 
 
@@ -19,9 +19,14 @@ def binary_ece(p: FloatArray, hit: Array, bins: int, binning: str) -> float:
 def confidence_ece(proba: FloatArray, y: IntArray, bins: int, binning: str) -> float:
     """The binary ECE of the top probability against "the top class is right" (Guo et al., 2017)."""
     confidence, right = np.empty(len(y)), np.empty(len(y), dtype=bool)
-    for block in blocks(len(y), proba.shape[1] // 2):
-        predicted, confidence[block] = top_class(proba[block])
-        right[block] = predicted == y[block]
+    for block in blocks(len(y), proba.shape[1]):
+        values = by_class(proba[block])
+        highest = values.max(axis=0, out=confidence[block])
+        # Only ties need argmax, which is far slower on short rows.
+        if np.count_nonzero(values == highest) > len(highest):
+            right[block] = proba[block].argmax(axis=1) == y[block]
+        else:
+            right[block] = pick(proba[block], y[block]) == highest
     return binary_ece(confidence, right, bins, binning)
 
 

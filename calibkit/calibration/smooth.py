@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct, idct
+import scipy
 
 from calibkit.calibration.events import Event
 from calibkit.stats.arrays import FloatArray
@@ -28,11 +28,13 @@ def smooth_curve(event: Event) -> SmoothCurve:
     lean = position - left
 
     def spectrum(weights: FloatArray | float) -> FloatArray:
-        return dct(np.bincount(left, weights * (1 - lean), GRID) + np.bincount(left + 1, weights * lean, GRID))
+        return scipy.fft.dct(
+            np.bincount(left, weights * (1 - lean), GRID) + np.bincount(left + 1, weights * lean, GRID)
+        )
 
     def smoothed(coefficients: FloatArray, width: float) -> FloatArray:
         # A Gaussian reflected at 0 and 1 is a product in the cosine basis.
-        return idct(coefficients * np.exp(-0.5 * (math.pi * width * np.arange(GRID)) ** 2)) / len(event.p)
+        return scipy.fft.idct(coefficients * np.exp(-0.5 * (math.pi * width * np.arange(GRID)) ** 2)) / len(event.p)
 
     residuals = spectrum(event.hit - event.p)
     low, high = 1 / GRID, 1.0

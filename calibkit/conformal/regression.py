@@ -72,7 +72,7 @@ class IntervalPredictor:
 
 def _decimal_sum(first: FloatArray, second: FloatArray) -> FloatArray:
     """0.7 + 0.1 falls short of 0.8 in floats, and a true value that ties with the threshold would be missed."""
-    total = first + second
+    total, second = first + second, np.broadcast_to(second, first.shape)
     for block in blocks(len(total)):
         size = np.abs(first[block]) + np.abs(second[block])
         scale = POWERS_OF_TEN[(13 - np.log10(np.clip(size, 1e-9, 1e12))).astype(np.intp)]

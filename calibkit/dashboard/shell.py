@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import streamlit as st
@@ -15,6 +16,10 @@ from calibkit.report.html import stylesheet
 from calibkit.wording import count
 
 HERE = Path(__file__).parent
+
+# SciPy's parts load on first use. Here that is before any visitor waits, and before sessions could race to do it.
+for part in ("fft", "optimize", "sparse", "special"):
+    import_module(f"scipy.{part}")
 
 # Streamlit collects garbage after every run. The imported modules never are any, and scanning them takes longest.
 gc.freeze()

@@ -99,7 +99,7 @@ def _regular_table(content: bytes, encoding: str, separator: str, header: Header
         )
     except pa.ArrowInvalid:
         return None
-    if b'"' in content:
+    if content.find(b'"', content.find(b"\n") + 1) >= 0:
         lines = content.count(b"\n") + (not content.endswith(b"\n"))
         if lines != header.skip + len(parsed) or f'{separator} "'.encode() in content:
             return None

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from calibkit.data.labels import encode_labels, find_class
 from calibkit.data.numbers import is_vector_column, parse_numbers, parse_vectors
@@ -11,7 +12,7 @@ from calibkit.data.roles import FORECAST_ROLES, Roles
 from calibkit.data.table import Problem, Table
 from calibkit.data.text import Levels
 from calibkit.errors import InputError
-from calibkit.stats.arrays import BoolArray, FloatArray, IntArray, blocks, row_sums, sigmoid, softmax, two_columns
+from calibkit.stats.arrays import BoolArray, FloatArray, IntArray, row_sums, sigmoid, softmax, two_columns
 from calibkit.wording import count, listing, quote
 
 # Each is a hair wider than its definition, because 0.33 + 0.33 + 0.29 falls just short of 0.95 in floats.
@@ -134,12 +135,15 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
         problems = replace(numbers, values=column).problems(table, name, infinite_allowed=True)
         return column / 100 if scale == "percent" and not numbers.percent_signs.any() else column, problems
 
-    with ThreadPoolExecutor(4) as pool:
-        columns, problems = zip(*pool.map(read, names), strict=True)
     values = np.empty((len(table), len(names)))
-    for block in blocks(len(table), min(len(names), 16)):
-        values[block] = np.stack([column[block] for column in columns]).T
-    return values, [problem for found in problems for problem in found]
+
+    def fill(position: int) -> list[Problem]:
+        # Straight into the matrix: on large files, fresh memory for a second copy costs more than strided writes.
+        values[:, position], problems = read(names[position])
+        return problems
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        return values, [problem for found in pool.map(fill, range(len(names))) for problem in found]
 
 
 def _to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:

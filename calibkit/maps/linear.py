@@ -1,7 +1,7 @@
 """The fit shared by the vector and matrix maps: softmax regression on log p, shrunk toward temperature scaling."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from calibkit.maps.base import floored_log
 from calibkit.maps.temperature import Temperature
@@ -48,6 +48,8 @@ def fit_linear(proba: FloatArray, y: Array, full: bool) -> tuple[FloatArray, Flo
         return loss / rows, np.concatenate([by_weight.ravel(), by_bias]) / rows
 
     options = {"maxiter": 200, "ftol": 1e-8, "gtol": 1e-6 if classes > 20 else 1e-5, "maxcor": 20}
-    point = minimize(objective, np.zeros(base.size + classes), jac=True, method="L-BFGS-B", options=options).x
+    point = scipy.optimize.minimize(
+        objective, np.zeros(base.size + classes), jac=True, method="L-BFGS-B", options=options
+    ).x
     weights = (base + point[:-classes].reshape(base.shape)) / spread
     return weights, offset + point[-classes:] - (weights @ mean if full else weights * mean), start.floor

@@ -40,8 +40,12 @@ def pick(values: Array, columns: IntArray) -> Array:
 
 def top_class(proba: FloatArray) -> tuple[IntArray, FloatArray]:
     """Each row's most probable column and its probability. Ties go to the first column."""
-    column = proba.argmax(axis=1)
-    return column, pick(proba, column)
+    column, highest = np.empty(len(proba), dtype=np.intp), np.empty(len(proba))
+    # In blocks, because argmax first copies an array that is read-only.
+    for block in blocks(len(proba), proba.shape[1] // 2):
+        column[block] = proba[block].argmax(axis=1)
+        highest[block] = pick(proba[block], column[block])
+    return column, highest
 
 
 def softmax(logits: FloatArray) -> FloatArray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, betaln, gammaln, xlog1py, xlogy
+import scipy
 
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.intervals import TAIL
@@ -55,7 +55,7 @@ def total_deviation(rows: IntArray, chance: FloatArray) -> Deviation:
     owner = np.repeat(np.arange(len(rows)), sizes)
     hits = np.arange(sizes.sum()) - starts[owner] + first[owner]
     n, p = rows[owner], chance[owner]
-    mass = np.exp(_log_choose(n, hits) + xlogy(hits, p) + xlog1py(n - hits, -p))
+    mass = np.exp(_log_choose(n, hits) + scipy.special.xlogy(hits, p) + scipy.special.xlog1py(n - hits, -p))
     mass /= np.bincount(owner, mass)[owner]
     deviation = np.abs(hits - expected[owner])
 
@@ -78,7 +78,7 @@ def binomial_range(rows: IntArray, chance: FloatArray) -> tuple[FloatArray, Floa
         low, high = np.zeros_like(rows), rows.copy()
         while (low < high).any():
             middle = (low + high) // 2
-            enough = bdtr(middle, rows, chance) >= level
+            enough = scipy.special.bdtr(middle, rows, chance) >= level
             low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
         return low / rows
 
@@ -95,12 +95,14 @@ def beta_binomial(rows: int, a: float, b: float) -> Distribution:
     reach = 12 * np.sqrt(rows * mean * (1 - mean) * (a + b + rows) / (a + b + 1)) + 30 * (1 + rows / (a + b))
     near = hits[np.abs(hits - rows * mean) <= reach]
     mass = np.zeros(rows + 1)
-    mass[near] = np.exp(_log_choose(rows, near) + betaln(near + a, rows - near + b) - betaln(a, b))
+    mass[near] = np.exp(
+        _log_choose(rows, near) + scipy.special.betaln(near + a, rows - near + b) - scipy.special.betaln(a, b)
+    )
     return Distribution(1 / rows, mass)
 
 
 def _log_choose(rows: Array | int, hits: Array) -> FloatArray:
-    return gammaln(rows + 1) - gammaln(hits + 1) - gammaln(rows - hits + 1)
+    return scipy.special.gammaln(rows + 1) - scipy.special.gammaln(hits + 1) - scipy.special.gammaln(rows - hits + 1)
 
 
 def _on_grid(values: FloatArray, step: float) -> IntArray:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+import scipy
 
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 
@@ -24,8 +24,8 @@ class Estimate:
 
 def share_bounds(hits: Array, rows: Array, tail: float = TAIL) -> tuple[FloatArray, FloatArray]:
     """Clopper-Pearson bounds, which keep their level at any count."""
-    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1e-9), rows - hits + 1, tail), 0.0)
-    high = np.where(hits < rows, betaincinv(hits + 1, np.maximum(rows - hits, 1e-9), 1 - tail), 1.0)
+    low = np.where(hits > 0, scipy.special.betaincinv(np.maximum(hits, 1e-9), rows - hits + 1, tail), 0.0)
+    high = np.where(hits < rows, scipy.special.betaincinv(hits + 1, np.maximum(rows - hits, 1e-9), 1 - tail), 1.0)
     return low, high
 
 
@@ -43,7 +43,7 @@ def mean(
     if math.isinf(centre) or units < 2:
         return Estimate(centre, least, most)
     variance = values.var(ddof=1) / len(values) * _measured_effect(values - centre, clusters)
-    margin = float(stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
+    margin = float(scipy.special.stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
     return Estimate(centre, max(centre - margin, least), min(centre + margin, most))
 
 
@@ -56,7 +56,9 @@ def design_effect(residuals: FloatArray, clusters: IntArray | None) -> float:
     units, worst = np.count_nonzero(sizes), float(sizes @ sizes / len(clusters))
     if units < 2 or not residuals.any():
         return worst
-    return min(_measured_effect(residuals, clusters) * float(stdtrit(units - 1, 1 - TAIL) / Z) ** 2, worst)
+    return min(
+        _measured_effect(residuals, clusters) * float(scipy.special.stdtrit(units - 1, 1 - TAIL) / Z) ** 2, worst
+    )
 
 
 def _measured_effect(residuals: FloatArray, clusters: IntArray | None) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 
@@ -37,7 +37,7 @@ def isotonic_blocks(ranked: Ranked) -> Ranked:
     # The fit can only step up where the share of positives does, so the solver needs only those places.
     rises = (ranked.hits[1:] > 0) & (ranked.hits[:-1] < ranked.rows[:-1])
     pooled = _pool(ranked, np.concatenate([[0], np.flatnonzero(rises) + 1]))
-    return _pool(pooled, isotonic_regression(pooled.hits / pooled.rows, weights=pooled.rows).blocks[:-1])
+    return _pool(pooled, scipy.optimize.isotonic_regression(pooled.hits / pooled.rows, weights=pooled.rows).blocks[:-1])
 
 
 def _pool(ranked: Ranked, starts: IntArray) -> Ranked:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import chdtrc, kolmogorov
+import scipy
 
 from calibkit.stats.arrays import Array, BoolArray, FloatArray
 
@@ -33,7 +33,7 @@ def homogeneity_p_value(counts: Array) -> float:
     if kept.sum() < 2:
         return 1.0
     statistic = ((counts[:, kept] - expected[:, kept]) ** 2 / expected[:, kept]).sum()
-    return float(chdtrc((len(counts) - 1) * (kept.sum() - 1), statistic))
+    return float(scipy.special.chdtrc((len(counts) - 1) * (kept.sum() - 1), statistic))
 
 
 def kolmogorov_smirnov(first: FloatArray, second: FloatArray) -> tuple[float, float]:
@@ -42,4 +42,4 @@ def kolmogorov_smirnov(first: FloatArray, second: FloatArray) -> tuple[float, fl
     points = np.concatenate([first, second])
     gaps = np.searchsorted(first, points, "right") / len(first) - np.searchsorted(second, points, "right") / len(second)
     distance = float(np.abs(gaps).max())
-    return distance, float(kolmogorov(distance * math.sqrt(len(first) * len(second) / len(points))))
+    return distance, float(scipy.special.kolmogorov(distance * math.sqrt(len(first) * len(second) / len(points))))

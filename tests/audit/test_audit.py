@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from unittest import mock
 
@@ -26,6 +27,31 @@ def test_no_number_depends_on_what_was_asked_before(rng):
     for other in ({"bins": 5}, {"seed": 3, "map": "auto"}, {"condition_on": "site", "score": "raps"}, {"alpha": 0.2}):
         assert summary(Study(data, ck.Settings(**other), memo)) == ck.Audit(data, ck.Settings(**other)).summary()
     assert summary(Study(data, chosen, memo)) == expected
+
+
+@pytest.mark.parametrize(
+    ("task", "choices"),
+    [
+        *(("regression", {"score": score}) for score in ("cqr", "normalised", "absolute")),
+        ("regression", {"condition_on": "site"}),
+        ("binary", {"map": "beta", "risk": "false-negatives", "score": "aps", "condition_on": "site"}),
+        ("multiclass", {"map": "matrix", "score": "raps", "condition_on": "class", "risk": "class-cost"}),
+        ("multiclass", {"map": "isotonic", "score": "aps", "binning": "mass"}),
+        ("multilabel", {"map": "temperature"}),
+        ("top-label", {"map": "platt"}),
+    ],
+)
+def test_a_file_of_many_blocks_gives_the_numbers_of_one_block(rng, task, choices):
+    def numbers():
+        audit = ck.Audit(ck.read(frame, group="site"), ck.Settings(**choices))
+        parts = [audit.summary(part) for part in ("scores", "calibration", "applied_map", "conformal", "risk")]
+        text = json.dumps(parts) + audit.check(frame, outliers="auto")[1].to_json()
+        return np.array(re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text), dtype=float)
+
+    frame = frame_of(task, rng, 500)
+    whole = numbers()
+    with mock.patch("calibkit.stats.arrays.BLOCK_CELLS", 70):
+        assert numbers() == pytest.approx(whole, abs=1e-6)
 
 
 def test_a_setting_recomputes_only_what_reads_it(rng):

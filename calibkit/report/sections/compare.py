@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from scipy.special import ndtri
+import scipy
 
 from calibkit.audit import calibration, scores
 from calibkit.audit.compare import Difference, paired_differences
@@ -93,7 +93,9 @@ def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
 
 def _is_clear(difference: Estimate, pairs: int) -> bool:
     """With the error rate shared among all pairs."""
-    return bool(abs(difference.value) > (difference.high - difference.value) * ndtri(1 - TAIL / pairs) / Z)
+    return bool(
+        abs(difference.value) > (difference.high - difference.value) * scipy.special.ndtri(1 - TAIL / pairs) / Z
+    )
 
 
 def _answer(studies: Mapping[str, Study], differences: list[Difference], loss: str) -> Answer:
