@@ -1,0 +1,67 @@
+"""The manual's examples run, its links resolve, and it names everything that is public."""
+
+import ast
+import json
+import re
+import shlex
+
+import pytest
+
+from tests.support import FROZEN, ROOT, cli, frame_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    lines = [line for block in examples(page, "sh") for line in block.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if re.match("calibkit (audit|apply|check)", line)]
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if examples(each, "python") or commands(each)], ids=lambda p: p.name
+)
+def test_the_examples_run(page, rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame_of("multiclass", rng, 2000).to_csv("predictions.csv", index=False)
+    frame_of("multiclass", rng, 300).drop(columns="label").to_csv("new.csv", index=False)
+    for settings in examples(page, "json"):
+        (tmp_path / "settings.json").write_text(settings)
+        assert cli("audit", "predictions.csv", "--settings", "settings.json", "--json").json["conformal"]["by_group"]
+    for words in commands(page):
+        assert (run := cli(*words)).code == 0, run.err
+    exec("\n".join(examples(page, "python")), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            assert re.search(rf"(?im)^#+ {anchor.replace('-', ' ')}$", target.read_text()), anchor
+
+
+def test_every_finding_code_is_explained():
+    listed = re.findall(r"`([a-z-]+)`", (ROOT / "docs" / "results.md").read_text())
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "calibkit" / "audit" / "findings").glob("*.py")]
+    calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    codes = [call.args[0] for call in calls if getattr(call.func, "id", "") == "Finding"]
+    assert len(codes) > 40
+    for code in codes:
+        pattern = "".join(
+            part.value if isinstance(part, ast.Constant) else ".+" for part in getattr(code, "values", [code])
+        )
+        assert any(re.fullmatch(pattern, each) for each in listed), pattern
+
+
+def test_every_public_name_flag_and_key_is_in_the_manual():
+    surface = json.loads((FROZEN / "surface.json").read_text())
+    names = {re.split(r"[ .(]", entry)[0] for entry in surface["python"]} - {"__version__"}
+    names |= {entry.split()[1] for entry in surface["commands"] if " -" in entry}
+    names |= {entry.rpartition(".")[2] for entry in surface["json"] if "." in entry} - {"*"}
+    assert [name for name in sorted(names) if not re.search(rf"(?<![\w-]){name}(?![\w-])", MANUAL)] == []
