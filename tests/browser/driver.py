@@ -73,7 +73,8 @@ def dashboard(folder, port=None, environment=None):
 
 
 def launch(chromium):
-    return chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+    # Chromium's sandbox cannot start as root.
+    return chromium.launch(executable_path=CHROMIUM, args=FLAGS, chromium_sandbox=os.geteuid() != 0)
 
 
 def settle(page):

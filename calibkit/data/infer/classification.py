@@ -167,6 +167,8 @@ def _classes(evidence: Evidence, roles: Roles, names: tuple[str, ...], labels: L
     if (encode_labels(labels, classes)[0] >= 0).any():
         return classes
     found = sorted(labels.folded().commonest_first())
+    if not found:
+        raise InputError(f"Column {quote(roles.label[0])} is empty. An audit needs what happened in each row.")
     mismatch = f"The labels in {quote(roles.label[0])} ({listing(found, 4)}) do not match {listing(roles.proba, 4)}."
     if len(names) == 2 and len(found) <= 2 and roles.positive and [fold(name) for name in classes] == ["0", "1"]:
         pair = two_classes(labels, roles.positive)
