@@ -25,6 +25,10 @@ def percent(share: float, digits: int = 1) -> str:
     """Adds digits until a share near 0 or 1 no longer reads as exactly 0% or 100%."""
     while digits < 4 and 0 < share < 1 and round(100 * share, digits) in (0, 100):
         digits += 1
+    rounded = round(100 * share, digits)
+    if 0 < share < 1 and rounded in (0, 100):
+        # Rounding in sums leaves a share of exactly 0 or 1 a hair inside.
+        return f"{rounded:.1f}%" if min(share, 1 - share) < 1e-14 else "> 99.9999%" if rounded else "< 0.0001%"
     return f"{100 * share:.{digits}f}%"
 
 

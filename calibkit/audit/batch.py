@@ -185,25 +185,38 @@ class Batch:
         if data.task == "multiclass":
             predicted, confidence = map(np.concatenate, zip(data.top, top_class(new.proba), strict=True))
             return [
-                Feature("Confidence", confidence.astype(float)),
+                Feature("Confidence", confidence.astype(float), is_probability=True),
                 Feature("Predicted class", predicted.astype(float), is_category=True),
             ]
         names = [data.positive or "right"] if data.task != "multilabel" else data.classes[:MAX_FEATURES]
         return [
-            Feature(f"Probability of {quote(name)}", np.concatenate([data.proba[:, k], new.proba[:, k]]))
+            Feature(
+                f"Probability of {quote(name)}",
+                np.concatenate([data.proba[:, k], new.proba[:, k]]),
+                is_probability=True,
+            )
             for name in names
             for k in [data.classes.index(name)]
         ]
+
+    @cached_property
+    def compared_rows(self) -> list[IntArray]:
+        """The old and the new rows that are tested for a shift, which takes independent ones."""
+        sides = (self.old, clusters_of(self.study, self.old)), (self.new, self.clusters)
+        return [self._sample(one_of_each(rows, clusters), MAX_TESTED_ROWS) for rows, clusters in sides]
+
+    @property
+    def learnt_from(self) -> list[Feature]:
+        """The outputs too, unless features were named: they may be all that shows what the model's inputs did."""
+        return self.features if self.options.features else [*self.output_features, *self.features]
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """The most changed first."""
         if not len(self.old):
             raise TooFewRows("There are no calibration rows to compare the batch with.")
-        sides = (self.old, clusters_of(self.study, self.old)), (self.new, self.clusters)
-        old, new = (self._sample(one_of_each(rows, clusters), MAX_TESTED_ROWS) for rows, clusters in sides)
         features = [*self.output_features, *self.features]
-        distances, p_values = np.array([feature.difference(old, new) for feature in features]).T
+        distances, p_values = np.array([feature.difference(*self.compared_rows) for feature in features]).T
         found = [
             Shift(each.name, float(d), float(p)) for each, d, p in zip(features, distances, holm(p_values), strict=True)
         ]
@@ -218,7 +231,7 @@ class Batch:
             raise InputError("Weights need sets or intervals with one shared threshold, and no multilabel data.")
         rows = np.concatenate([self.old, self.new])
         if column == LEARNT:
-            design = shift.design_matrix(self.features or self.output_features, rows, rows)
+            design = shift.design_matrix(self.learnt_from, rows, rows)
             weights = shift.likelihood_ratios(design, rows >= self.new[0], self.study.settings.seed)
         else:
             weights = self._column(column, least=0)[rows]
@@ -234,14 +247,16 @@ class Batch:
         column = self.options.outliers
         if column is None:
             return None
+        everything, clusters = np.arange(len(self.study.data)), self.study.data.clusters
         if column != LEARNT:
             scores = self._column(column)
-            return find_outliers(scores[: len(self.study.data)], scores[self.new], self.options.fdr)
+            return find_outliers(scores[one_of_each(everything, clusters)], scores[self.new], self.options.fdr)
         training = self._sample(split(self.study).test, MAX_DETECTOR_ROWS)
-        clean = self._sample(np.delete(np.arange(len(self.study.data)), training), MAX_TESTED_ROWS)
-        design = shift.design_matrix(
-            self.features or self.output_features, np.concatenate([training, clean, self.new]), training
-        )
+        # A row looks ordinary to a detector that has seen its cluster, and new rows have no such advantage.
+        units = everything if clusters is None else clusters
+        unseen = np.flatnonzero(~np.isin(units, units[training]))
+        clean = self._sample(one_of_each(unseen, clusters_of(self.study, unseen)), MAX_TESTED_ROWS)
+        design = shift.design_matrix(self.learnt_from, np.concatenate([training, clean, self.new]), training)
         scores = anomaly_scores(design[: len(training)], design[len(training) :])
         return find_outliers(scores[: len(clean)], scores[len(clean) :], self.options.fdr)
 

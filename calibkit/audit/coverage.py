@@ -28,6 +28,7 @@ from calibkit.data.text import Levels
 from calibkit.errors import TooFewRows
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.counts import Distribution
+from calibkit.stats.intervals import design_effect
 from calibkit.stats.order import conformal_threshold
 from calibkit.stats.streams import sample_rows, stream
 
@@ -52,6 +53,7 @@ class Resplits:
     theory: Distribution
     rows: int
     is_sample: bool
+    has_ties: bool
 
 
 def group_columns(study: Study) -> tuple[str, ...]:
@@ -158,5 +160,9 @@ def across_splits(study: Study) -> Resplits:
         if not len(second):
             raise TooFewRows("There are too few rows to split again.")
         coverages[index] = np.mean(scores[second] <= conformal_threshold(scores[first], alpha) + 1e-12)
-    theory = coverage_by_chance(len(scores) - len(scores) // 2, len(scores) // 2, alpha)
-    return Resplits(coverages, theory, len(scores), len(scores) < len(pooled))
+    threshold = conformal_threshold(scores, alpha)
+    covered = (scores <= threshold + 1e-12) * 1.0
+    inflation = design_effect(covered - covered.mean(), clusters)
+    theory = coverage_by_chance(len(scores) - len(scores) // 2, len(scores) // 2, alpha, inflation)
+    has_ties = np.count_nonzero(np.isclose(scores, threshold, rtol=0, atol=1e-12)) > 1
+    return Resplits(coverages, theory, len(scores), len(scores) < len(pooled), bool(has_ties))

@@ -35,6 +35,9 @@ def fitted_to(data: Predictions, settings: Settings) -> Settings:
     """The settings with names spelled as in the data and the score chosen, or a refusal of what cannot apply."""
     what = f"for this {data.task} data"
     require_choice(f"map {what}", settings.map, map_choices(data, settings.multiclass))
+    if (data.task, settings.risk) == ("multilabel", "false-negatives"):
+        # Multilabel sets always control that risk.
+        settings = replace(settings, risk=NONE)
     require_choice(f"risk {what}", settings.risk, [NONE, *RISKS_BY_TASK.get(data.task, [])])
     score = score_choices(data)[0] if settings.score == AUTO else settings.score
     require_choice(f"score {what}", score, score_choices(data))

@@ -74,7 +74,7 @@ def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> N
     _refuse_overwriting([output], [export])
     pipeline, table = verified_pipeline(parse_document(read_bytes(export))), read_table(file, sheet)
     _write_rows(table, pipeline.apply(table), output)
-    for notice in table.notices:
+    for notice in filter(None, [*table.notices, pipeline.unseen_groups(table)]):
         click.echo(printable(notice), err=True)
 
 

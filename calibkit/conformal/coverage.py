@@ -8,9 +8,9 @@ import numpy as np
 from calibkit.conformal.thresholds import Thresholds
 from calibkit.data.text import Levels
 from calibkit.errors import TooFewRows
-from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.arrays import Array, FloatArray, IntArray, members_of
 from calibkit.stats.counts import Distribution, beta_binomial
-from calibkit.stats.intervals import SIGNIFICANCE, Estimate, design_effect, share
+from calibkit.stats.intervals import SIGNIFICANCE, Estimate, design_effect, share, worst_design_effect
 from calibkit.stats.order import conformal_rank
 from calibkit.stats.testing import holm, homogeneity_p_value
 
@@ -99,13 +99,12 @@ def slices_of(
     size = len(levels.names)
     rows, hits = levels.counts, np.bincount(levels.codes, covered, size)
     total_sizes = np.bincount(levels.codes, sizes, size)
+    members, likeness = (
+        ([], 0.0) if clusters is None else (members_of(levels.codes, size), _likeness(covered, clusters))
+    )
     found = []
     for level in np.flatnonzero(rows).tolist():
-        inflation = 1.0
-        if clusters is not None:
-            inside = levels.codes == level
-            # Around the target, not the slice's own mean: one cluster that is missed as a whole is one miss.
-            inflation = design_effect(covered[inside] - (1 - alpha), clusters[inside])
+        inflation = 1.0 if clusters is None else _inflation(covered[members[level]], clusters[members[level]], likeness)
         coverage = share(hits[level], rows[level], inflation)
         chance = coverage_by_chance(calibration_rows[level], int(rows[level]), alpha, inflation)
         p_value = chance_of_at_most(coverage.value, chance)
@@ -114,6 +113,20 @@ def slices_of(
             Slice(kind, column, levels.names[level], int(rows[level]), coverage, mean_size, is_guaranteed, p_value)
         )
     return found
+
+
+def _likeness(covered: Array, clusters: IntArray) -> float:
+    """From 0 to 1: how much the rows of a cluster are covered or missed together."""
+    if not len(covered) or (worst := worst_design_effect(clusters)) == 1:
+        return 0.0
+    return (design_effect(covered - covered.mean(), clusters) - 1) / (worst - 1)
+
+
+def _inflation(covered: Array, clusters: IntArray, likeness: float) -> float:
+    """A slice of a few clusters cannot show how alike their rows are, so it is held to what all rows show."""
+    expected = 1 + likeness * (worst_design_effect(clusters) - 1)
+    can_show = np.ptp(clusters) > 0 and np.ptp(covered) > 0
+    return max(expected, design_effect(covered - covered.mean(), clusters)) if can_show else expected
 
 
 def corrected(slices: Sequence[Slice]) -> list[Slice]:

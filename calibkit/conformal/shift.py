@@ -9,7 +9,7 @@ from calibkit.data.numbers import parse_numbers
 from calibkit.data.table import Table
 from calibkit.data.text import Levels, concatenated
 from calibkit.errors import TooFewRows
-from calibkit.stats.arrays import FloatArray, IntArray, sigmoid
+from calibkit.stats.arrays import FloatArray, IntArray, log_odds, sigmoid
 from calibkit.stats.streams import sample_rows, stream
 from calibkit.stats.testing import homogeneity_p_value, kolmogorov_smirnov
 
@@ -26,6 +26,7 @@ class Feature:
     name: str
     values: FloatArray
     is_category: bool = False
+    is_probability: bool = False
 
     def difference(self, old: IntArray, new: IntArray) -> tuple[float, float]:
         """How far apart the two sets of rows are, from 0 to 1, and the p-value."""
@@ -57,12 +58,14 @@ def design_matrix(features: Sequence[Feature], rows: IntArray, reference: IntArr
     """A column for each category, and amounts in standard deviations of the reference rows."""
     columns = []
     for feature in features:
-        values = feature.values[rows]
+        # A shift of a model's inputs tends to move its log-odds, and not its probabilities, in a straight line.
+        scaled = np.clip(log_odds(feature.values), -10, 10) if feature.is_probability else feature.values
+        values = scaled[rows]
         if feature.is_category:
             columns += [values == code for code in np.unique(values)]
             continue
         missing = np.isnan(values)
-        known = feature.values[reference][~np.isnan(feature.values[reference])]
+        known = scaled[reference][~np.isnan(scaled[reference])]
         known = known if len(known) else np.zeros(1)
         columns.append(np.where(missing, 0, (values - known.mean()) / (known.std() or 1)))
         if missing.any():

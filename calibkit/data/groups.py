@@ -9,18 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calibkit.data.numbers import parse_numbers
-from calibkit.data.table import Table
+from calibkit.data.table import Table, describe_problems
 from calibkit.data.text import Levels, as_text
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray
 from calibkit.wording import amount, quote
 
 BLANK = "(blank)"
+NOT_A_NUMBER = "(not a number)"
 MAX_GROUPS = 1000
 # Up to this many distinct whole numbers are codes, such as hospitals, rather than amounts.
 MAX_CODES = 30
 MAX_PERIODS = 12
 DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d-%b-%Y")
+EXAMPLE_DATE = pd.Timestamp(2024, 12, 31)
 PERIODS = ("day", "month", "quarter", "year", "decade")
 
 
@@ -66,7 +68,10 @@ class GroupRule:
     def apply(self, table: Table, most: int | None = None) -> Levels:
         name = table.resolve(self.column)
         if self.edges:
-            return _between(parse_numbers(table, name).values, self.edges)
+            values = parse_numbers(table, name).values
+            quartiles = _between(values, self.edges)
+            is_filled = pc.not_equal(pc.utf8_trim_whitespace(as_text(table.columns[name])), "").to_numpy()
+            return Levels((*quartiles.names, NOT_A_NUMBER), quartiles.codes + (np.isnan(values) & is_filled))
         if most and not self.period and (distinct := len(pc.unique(as_text(table.columns[name])))) > most:
             raise InputError(
                 f"Column {quote(name)} has {distinct:,} different values, and the limit for groups is {most:,}. "
@@ -75,6 +80,10 @@ class GroupRule:
         levels = Levels.of(table.columns[name])
         if self.period:
             periods = _periods(_date_part(list(levels.names)), str(self.date_format), self.period)
+            unread = np.array([bool(cell) and not period for cell, period in zip(levels.names, periods, strict=True)])
+            fault = f"a date that is not written like the audited ones, as {EXAMPLE_DATE.strftime(self.date_format)}"
+            if problems := table.cell_problem(name, fault, unread[levels.codes]):
+                raise InputError(describe_problems(problems, table.row_numbers))
             levels = levels.renamed(dict(zip(levels.names, periods, strict=True)).__getitem__)
         levels = levels.folded().renamed(lambda value: value or BLANK)
         order = sorted(range(len(levels.names)), key=lambda position: _sort_key(levels.names[position]))

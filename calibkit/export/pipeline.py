@@ -16,7 +16,7 @@ from calibkit.data.table import Table, describe_problems
 from calibkit.errors import InputError
 from calibkit.maps.calibrator import Calibrator
 from calibkit.stats.arrays import FloatArray
-from calibkit.wording import listing
+from calibkit.wording import count, listing
 
 Predictor = SetPredictor | IntervalPredictor
 # With this many rows, logits or percentages that all lie in [0, 1] are no coincidence.
@@ -77,6 +77,18 @@ class Pipeline:
             return None
         groups = self.group.apply(table) if self.group else None
         return self.predictor.answer(inputs, self.predictor.thresholds.for_rows(groups))
+
+    def unseen_groups(self, table: Table) -> str | None:
+        """A sentence on the rows whose group has no finite threshold."""
+        if self.group is None or self.predictor is None:
+            return None
+        groups = self.group.apply(table)
+        if not (unbounded := np.isinf(self.predictor.thresholds.for_rows(groups)[:, 0])).any():
+            return None
+        names = listing(groups.names[code] for code in np.unique(groups.codes[unbounded]))
+        answer = "every class" if self.roles.classes else "an unbounded interval"
+        rows = count(int(unbounded.sum()), "row")
+        return f"The audit saw too few rows, or none, of {names}. That gives {rows} {answer}."
 
     def columns(self, inputs: Inputs, answer: Answer | None) -> dict[str, Any]:
         """What is added to each row."""

@@ -55,7 +55,7 @@ def set_up_trial(task: str, proba: FloatArray, y: Array, clusters: IntArray | No
     clusters = None if clusters is None else clusters[chosen]
     folds = deal(np.arange(len(chosen)), FOLDS, clusters, stream(seed, "map folds"))
     if len(chosen) < MIN_ROWS:
-        raise TooFewRows(f"Comparing maps needs at least {MIN_ROWS} rows, and there are {len(chosen)}.")
+        raise TooFewRows(f"Comparing maps needs at least {MIN_ROWS} rows, and has {len(chosen)} to work on.")
     if not all(map(len, folds)):
         raise TooFewRows(f"Comparing maps needs at least {FOLDS} clusters.")
     return Trial(task, proba[chosen], y[chosen], clusters, folds, len(chosen) < len(rows))

@@ -51,14 +51,18 @@ def design_effect(residuals: FloatArray, clusters: IntArray | None) -> float:
     """By how much rows that share a cluster inflate the variance of a sum, allowing for how few clusters show it."""
     if clusters is None:
         return 1.0
-    sizes = np.bincount(clusters)
-    # At worst, each cluster is one row many times over.
-    units, worst = np.count_nonzero(sizes), float(sizes @ sizes / len(clusters))
+    units, worst = np.count_nonzero(np.bincount(clusters)), worst_design_effect(clusters)
     if units < 2 or not residuals.any():
         return worst
     return min(
         _measured_effect(residuals, clusters) * float(scipy.special.stdtrit(units - 1, 1 - TAIL) / Z) ** 2, worst
     )
+
+
+def worst_design_effect(clusters: IntArray) -> float:
+    """Were each cluster one row many times over."""
+    sizes = np.bincount(clusters)
+    return float(sizes @ sizes / len(clusters))
 
 
 def _measured_effect(residuals: FloatArray, clusters: IntArray | None) -> float:

@@ -4,7 +4,7 @@ import pytest
 
 import calibkit as ck
 from calibkit.stats.order import conformal_p_values, weighted_thresholds
-from tests.support import assert_mean_at_least, at_most, frame_of
+from tests.support import assert_mean_at_least, at_most, binary, frame_of
 
 
 def draw(rng, rows, shift=0.0):
@@ -116,3 +116,40 @@ def test_a_changed_spread_and_an_unseen_group_are_named(rng):
     assert result["shifts"][0]["name"] == "Spread"
     assert {"batch-shifted", "batch-unseen-group"} <= codes(result)
     assert np.isinf(rows["interval_upper"]).tolist() == [True] * 3 + [False] * 597
+
+
+def test_a_few_clusters_cannot_vouch_for_a_batch(rng):
+    old, new = (frame_of("binary", rng, 3000).assign(ward=rng.integers(12, size=3000)) for _ in range(2))
+    result, _ = ck.Audit(ck.read(old, cluster="ward")).check(new.drop(columns="label"))
+    assert result["findings"][0]["text"] == "No shift shows, but 6 clusters would reveal only a large one."
+
+
+def test_learnt_weights_see_a_shift_that_only_the_outputs_show(rng):
+    def rows(centre):
+        y, p = binary(rng, 4000, centre=centre)
+        return pd.DataFrame({"label": y, "probability": p, "sex": rng.choice(["f", "m"], 4000)})
+
+    results = [ck.Audit(ck.read(rows(-2.5))).check(rows(-1), weights="auto")[0] for _ in range(15)]
+    assert np.mean([each["conformal"]["coverage"]["value"] for each in results]) < 0.87
+    assert_mean_at_least([each["weighted"]["coverage"]["value"] for each in results], 0.9)
+
+
+def test_new_patients_are_not_outliers_for_being_new(rng):
+    def patients():
+        frame = draw(rng, 300).assign(patient=np.arange(300), **{name: rng.normal(size=300) for name in "uvw"})
+        return frame.loc[frame.index.repeat(20)]
+
+    found = [ck.Audit(ck.read(patients(), cluster="patient")).check(patients(), outliers="auto")[0] for _ in range(25)]
+    assert np.mean([each["outliers"]["flagged"] > 0 for each in found]) <= at_most(0.1, 25)
+
+
+def test_a_group_cell_that_cannot_be_read_never_takes_the_blank_threshold(rng):
+    frame = frame_of("regression", rng, 900).assign(age=rng.uniform(20, 80, 900).round(1).astype(str))
+    frame["day"] = (pd.Timestamp(2024, 1, 1) + pd.to_timedelta(rng.integers(300, size=900), "D")).strftime("%Y-%m-%d")
+    frame.loc[:99, ["age", "day"]] = ""
+    by_age, by_day = (ck.Audit(ck.read(frame), ck.Settings(condition_on=name)) for name in ("age", "day"))
+    answered = by_age.export().apply(frame[:3].assign(age=["", "forty", "40"]))
+    assert np.isinf(answered["interval_upper"]).tolist() == [False, True, False]
+    with pytest.raises(ck.InputError, match=r"as 2024-12-31.*15/11/2024"):
+        by_day.export().apply(frame[:2].assign(day=["2024-03-01", "15/11/2024"]))
+    assert "group-is-period" in codes(by_day.summary())

@@ -109,3 +109,36 @@ def test_drift_along_the_file_is_warned_of(rng):
 )
 def test_a_stated_cut_off_is_never_rounded_up(threshold, text):
     assert cut_off(threshold) == text
+
+
+def test_a_class_that_is_missed_in_every_cluster_is_flagged(rng):
+    y, p = binary(rng, 20_000, centre=-2.5)
+    audit = ck.Audit(ck.read(pd.DataFrame({"y": y, "p": p, "ward": rng.integers(12, size=20_000)}), cluster="ward"))
+    coverage = audit.summary("conformal")["by_class"]["1"]["coverage"]
+    assert "class-under-covered" in levels(audit) and coverage["high"] - coverage["low"] < 0.2
+
+
+@pytest.mark.parametrize("noise", [0.1, 1])
+def test_groups_of_a_few_honest_clusters_are_rarely_called_under_covered(rng, noise):
+    alarms, patient = [], np.arange(3000) // 20
+    for _ in range(120):
+        columns = {"actual": rng.normal(size=150)[patient] + rng.normal(0, noise, 3000), "prediction": 0.5}
+        frame = pd.DataFrame(columns | {"patient": patient, "site": patient % 25})
+        found = ck.Audit(ck.read(frame, group="site", cluster="patient")).summary("conformal")
+        alarms.append(any(each["under_covered"] for each in found["by_group"]["site"].values()))
+    assert np.mean(alarms) <= at_most(0.05, 120)
+
+
+@pytest.mark.parametrize(("score", "are_surest"), [("lac", False), ("aps", True)])
+def test_empty_sets_are_put_down_to_the_right_rows(rng, score, are_surest):
+    logit = rng.normal(0, 12, 4000)
+    p = 1 / (1 + np.exp(-logit))
+    audit = audit_of(rng.random(4000) < p, p, score=score)
+    is_empty = audit.export().apply(audit.data.to_frame())["set_size"] == 0
+    assert (np.abs(logit)[is_empty].mean() > np.abs(logit).mean()) == are_surest
+    assert ("least sure" in text_of(audit, "empty-sets")) != are_surest
+
+
+def test_a_comparison_that_could_not_run_is_not_reported_as_no_gain(rng):
+    found = levels(audit_of(*binary(rng, 60, sharpen=3), map="auto"))
+    assert "maps-too-few-rows" in found and "map-auto-none" not in found

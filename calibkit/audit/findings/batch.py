@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from calibkit.audit.batch import LEARNT, Batch
 from calibkit.audit.findings.calibration import VERDICT_LEVELS
 from calibkit.audit.findings.conformal import coverage_level
@@ -27,44 +25,33 @@ def batch_findings(batch: Batch) -> list[Finding]:
 
 def _resemblance(batch: Batch) -> Finding:
     shifted = [each.name for each in batch.shifts if each.p_value <= SIGNIFICANCE]
+    measured, subject = batch.weighted_coverage or batch.coverage, "guarantee" if batch.answer else "audit"
+    level = coverage_level(measured) if measured else "pass"
     if shifted:
         text = (
-            "The guarantee cannot be trusted on this batch: "
+            f"The {subject} cannot be trusted on this batch: "
             f"it differs from the calibration rows in {listing(shifted, 3)}."
         )
-        if batch.weighting:
+        if batch.weighting and level == "pass":
             text += " The weighted answers make up for that, as far as the weights are right."
         return Finding("batch-shifted", "warn", text, PAGE)
-    measured = batch.weighted_coverage or batch.coverage
-    if measured and coverage_level(measured) == "fail":
-        text = (
-            "The guarantee does not hold on this batch: its inputs look familiar, "
-            "but its labels follow them differently."
-        )
+    if level == "fail":
+        text = "The guarantee does not hold on this batch: no shift shows in its inputs, but its labels are missed."
         return Finding("batch-labels-shifted", "fail", text, PAGE)
-    if min(len(batch.old), len(batch.new)) < FEW_ROWS:
-        text = f"No shift shows, but {count(min(len(batch.old), len(batch.new)), 'row')} would reveal only a large one."
+    if (fewest := min(map(len, batch.compared_rows))) < FEW_ROWS:
+        unit = "cluster" if fewest < min(len(batch.old), len(batch.new)) else "row"
+        text = f"No shift shows, but {count(fewest, unit)} would reveal only a large one."
         return Finding("batch-too-small", "info", text, PAGE)
+    text = "The batch's inputs look like those of the calibration rows"
+    if level != "pass" or (batch.verdict and batch.verdict.outcome == "fail"):
+        return Finding("batch-alike", "info", f"{text}, but see what its labels show below.", PAGE)
     caveat = "" if batch.truth else " Only labels could show that the same inputs now lead to other outcomes."
-    return Finding(
-        "batch-alike",
-        "pass",
-        f"The batch looks like the calibration rows, so nothing speaks against the guarantee.{caveat}",
-        PAGE,
-    )
+    return Finding("batch-alike", "pass", f"{text}, so nothing speaks against the {subject}.{caveat}", PAGE)
 
 
 def _groups_and_clusters(batch: Batch) -> Iterator[Finding]:
-    if batch.groups and batch.pipeline.predictor:
-        unbounded = np.isinf(batch.pipeline.predictor.thresholds.for_rows(batch.groups)[:, 0])
-        if unbounded.any():
-            names = [batch.groups.names[code] for code in np.unique(batch.groups.codes[unbounded])]
-            answer = "every class" if batch.study.data.classes else "an unbounded interval"
-            text = (
-                f"The audit saw too few rows, or none, of {listing(names)}. "
-                f"That gives {count(int(unbounded.sum()), 'row')} {answer}."
-            )
-            yield Finding("batch-unseen-group", "warn", text, PAGE)
+    if text := batch.pipeline.unseen_groups(batch.table):
+        yield Finding("batch-unseen-group", "warn", text, PAGE)
     if (column := batch.study.data.roles.cluster) and batch.clusters is None:
         text = f"The batch has no column {quote(column)}, so its rows count as independent, and alarms may be false."
         yield Finding("batch-no-clusters", "warn", text, PAGE)

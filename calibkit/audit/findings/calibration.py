@@ -159,11 +159,12 @@ def recommendation(study: Study) -> Finding:
     if name == NONE:
         text = "Leave the model alone: no calibration map clearly improves it on rows that the map never saw."
         return Finding("no-map-helps", "info", text, "recalibrate")
+    ece = "labels' mean ECE" if study.data.task == "multilabel" else "ECE"
     before, after = compared.results[NONE], compared.results[name]
     text = (
         f"{map_title(name)} helps on rows it never saw: the log loss goes from {decimal(before.log_loss.value)} to "
-        f"{decimal(after.log_loss.value)}, and the ECE from {decimal(maps.held_out_ece(study, NONE).value)} to "
-        f"{decimal(maps.held_out_ece(study, name).value)}"
+        f"{decimal(after.log_loss.value)}, and the {ece} from {decimal(maps.held_out_ece(study, NONE).value)} "
+        f"to {decimal(maps.held_out_ece(study, name).value)}"
     )
     sample = f" (on a sample of {compared.rows:,} rows)" if compared.is_sample else ""
     return Finding("map-recommended", "info", f"{text}{sample}.", "recalibrate")
@@ -177,8 +178,13 @@ def applied_map(study: Study) -> Iterator[Finding]:
         yield Finding("map-took-calibration-rows", "info", text, "recalibrate")
     try:
         judged = maps.after_map(study)
+        if judged is None:
+            # Raises where the fit rows were too few to compare any map.
+            maps.trial(study, True)
     except TooFewRows as reason:
-        yield Finding("maps-too-few-rows", "warn", str(reason), "recalibrate")
+        yield Finding(
+            "maps-too-few-rows", "warn", f"The chosen map could not be put to the test. {reason}", "recalibrate"
+        )
         return
     if judged is None:
         text = "On the fit rows alone no map clearly helped, so the export leaves the probabilities unchanged."

@@ -55,7 +55,10 @@ def overall_coverage(study: Study) -> Finding:
         lead = f"Sets of {size:.2f} labels on average keep {percent(measured.estimate.value)} of the true labels in"
     else:
         lead = f"Sets of {size:.2f} classes on average hold the true class in {percent(measured.estimate.value)} of"
-    lead += f" {count(measured.rows, 'test row')}"
+    if measured.rows < len(result.rows):
+        lead += f" the {measured.rows:,} of {len(result.rows):,} test rows that have any"
+    else:
+        lead += f" {count(measured.rows, 'test row')}"
     level = coverage_level(measured)
     if level != "pass":
         cause = (
@@ -121,10 +124,19 @@ def details(study: Study) -> Iterator[Finding]:
                 f"{'gets an unbounded interval' if study.data.forecast else effect}: {first_few(unbounded)}."
             )
             yield Finding(f"{thresholds.by}-too-small", "warn", text, "coverage")
+    if (column := conformal.group_column(study)) and study.data.group_rule(column).period:
+        text = (
+            f"Each period of {quote(column)} has its own threshold, so later dates have none, and get no useful answer."
+        )
+        yield Finding("group-is-period", "warn", text, "coverage")
     if result.empty.value > 0 and study.data.task != "multilabel":
         kind = "interval" if study.data.forecast else "set"
         text = f"{percent(result.empty.value)} of test rows get an empty {kind}, which counts as a miss."
-        if study.data.classes:
+        if study.data.classes and conformal.scorer(study).is_ranked:
+            text += (
+                ' With this score they are among the surest rows; the option "never empty" gives them their top class.'
+            )
+        elif study.data.classes:
             text += " The model is least sure of those rows; a smaller α gives them an answer."
         yield Finding("empty-sets", "info", text, "sets")
     if conformal.drift(study) < DRIFT_P_VALUE:

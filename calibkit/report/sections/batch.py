@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from calibkit.audit.batch import MAX_TESTED_ROWS, Batch
+from calibkit.audit.batch import Batch
 from calibkit.audit.findings.batch import batch_findings
 from calibkit.data.writing import csv_bytes
 from calibkit.export.export import output_columns
@@ -46,8 +46,10 @@ def _blocks(batch: Batch) -> Iterator[Block]:
         [[each.name, two_places(each.distance), p_value(each.p_value)] for each in shifts],
         marked=[row for row, each in enumerate(shifts) if each.p_value <= SIGNIFICANCE],
     )
-    sampled = f" Each side is a seeded sample of at most {MAX_TESTED_ROWS:,} rows." * (
-        max(len(batch.old), len(batch.new)) > MAX_TESTED_ROWS
+    old, new = map(len, batch.compared_rows)
+    which = "a seeded sample" if batch.study.data.clusters is None else "at most one from each cluster"
+    sampled = f" On {old:,} calibration rows and {new:,} new ones: {which}." * (
+        old + new < len(batch.old) + len(batch.new)
     )
     note = Note(f"{count(len(batch.shifts), 'comparison')}, the most changed first.{sampled}")
     yield Beside([Figure(chart, "The number that changed most.")], [table, note])

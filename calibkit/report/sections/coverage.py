@@ -154,8 +154,10 @@ def _across_splits(study: Study) -> Iterator[Block]:
     )
     caption = (
         f"One shared threshold on {len(resplits.coverages)} fresh halvings of {which}: 95% of them cover "
-        f"{percent(low)} to {percent(high)}. Tied scores push coverage above the theory."
+        f"{percent(low)} to {percent(high)}."
     )
+    caption += " Scores tie at the threshold, which pushes coverage above the theory." * resplits.has_ties
+    caption += " With clusters, the theory is approximate." * (study.data.clusters is not None)
     yield Figure(lambda: figures.across_splits(resplits), caption)
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from calibkit.audit.maps import shipped_map
 from calibkit.audit.options import CONFORMAL_TASKS
-from calibkit.audit.study import Study
+from calibkit.audit.study import Study, unless_too_few
 from calibkit.data.predictions import Predictions
 from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
 from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
 from calibkit.settings import DEFAULTS
 from calibkit.version import __version__
-from calibkit.wording import count, listing, quote, target
+from calibkit.wording import amount, count, listing, quote, target
 
 FLAGS = {"classes": "class", "costs": "cost"}
 # Past this many, the command leaves the columns to be inferred, as they were.
@@ -35,7 +35,7 @@ METHODS = {
     "It judges the binary ECE for two classes, each label's for multilabel data, and else the confidence ECE.",
     "Scores": (
         "Brier: (p − y)² for two classes, summed over classes for more. Log loss: natural logarithm, "
-        "probabilities floored at 1e-15."
+        "probabilities floored at 1e-15. For multilabel data, each score is the mean over the labels."
     ),
     "Maps": (
         "Compared by 5-fold cross-validation. "
@@ -43,6 +43,9 @@ METHODS = {
     ),
 }
 CONFORMAL_METHODS = {
+    "Conformal scores": "LAC: 1 − p. APS: the mass of the classes ranked above, plus U · p, with U uniform or else 1. "
+    "RAPS: APS plus a penalty for each rank past the free ones. Absolute: |y − ŷ|. Normalised: |y − ŷ| / σ. "
+    "CQR: max(lower − y, y − upper).",
     "Threshold": "The ⌈(n + 1)(1 − α)⌉-th smallest of n calibration scores, or infinite if there are too few. "
     "A risk threshold is the smallest with (n · mean loss + B) / (n + 1) ≤ α.",
     "Coverage": "On the test rows, where an empty answer is a miss. Judged against its beta-binomial range.",
@@ -113,6 +116,16 @@ def record_section(study: Study) -> Section:
     return Section("record", "Data, settings and methods", partial(_record, study))
 
 
+def _fitted_map(study: Study) -> str:
+    fitted = shipped_map(study)
+    if not fitted.parts:
+        return ""
+    parameters = {name: value for name, value in fitted.parts[0].parameters().items() if name != "floor"}
+    is_short = len(fitted.parts) == 1 and all(isinstance(value, float) for value in parameters.values())
+    listed = ", ".join(f"{name} = {amount(value)}" for name, value in parameters.items()) if is_short else ""
+    return f"{map_title(fitted.name)}: {listed or 'the export holds its parameters'}"
+
+
 def _record(study: Study) -> Iterator[Block]:
     data = study.data
     facts = {
@@ -122,6 +135,7 @@ def _record(study: Study) -> Iterator[Block]:
         "Read as": understood(data),
         "Rows left out": f"{data.rows_dropped:,}",
         "Settings": ", ".join(f"{name} = {value}" for name, value in study.settings.to_dict().items()),
+        "Fitted map": unless_too_few(_fitted_map, study),
         "calibkit": __version__,
     }
     rows = [[name, value] for name, value in facts.items() if value] + [["Notice", notice] for notice in data.notices]

@@ -71,6 +71,8 @@ def _blocks(study: Study) -> Iterator[Block]:
     yield Note(
         f"Cross-validated in the same {FOLDS} folds of {which}. The recommendation is the simplest map whose gain is "
         f"real and that is not clearly worse than the best.{skipped}"
+        + " Each score is the mean over the labels."
+        * (study.data.task == "multilabel")
     )
     yield Fold("What each map does, and the scores' intervals", partial(_details, study, order))
 
@@ -96,7 +98,7 @@ def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Bl
     )
     effect = Figure(lambda: reliability.overlaid(before_after, titles(data, view), (theme.ORANGE, theme.BLUE)), caption)
     yield Beside([shape], [effect])
-    if study.settings.map != NONE:
+    if maps.shipped_map(study).parts:
         chosen = "chosen and fitted" if study.settings.map == AUTO else "fitted"
         caveat = (
             ""
@@ -104,8 +106,8 @@ def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Bl
             else " The leaderboard reads all rows; to keep the choice apart as well, use the automatic one."
         )
         yield Note(
-            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that neither set nor test "
-            f"the threshold.{caveat}"
+            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that are kept apart from "
+            f"those that judge it.{caveat}"
         )
 
 

@@ -80,9 +80,7 @@ def _blocks(study: Study, view: int | None, style: str) -> Iterator[Block]:
     for name, each in three_eces(study).items():
         beside += [Metrics([metric(name, each)]), Note(TERMS[name])]
     if data.task == "multiclass":
-        beside.append(
-            Note('Binary ECE needs two classes. Choose "Per class" to see it for one class against the rest.')
-        )
+        beside.append(Note("Binary ECE needs two classes. It stands below for each class against the rest."))
     yield Beside([diagram(study, view, style)], beside)
 
     if len(data.classes) > 2 or data.task == "multilabel":
@@ -135,6 +133,7 @@ def _bin_table(study: Study, view: int) -> Iterator[Block]:
         [f"{percent(a)} to {percent(b)}", f"{n:,}", percent(said), percent(seen), f"{percent(lo)} to {percent(hi)}"]
         for a, b, n, said, seen, lo, hi in zip(*columns.values(), strict=True)
     ]
+    yield Note(f"{titles(study.data, view).predicted}, on all rows.")
     yield Table(["Bin", "Rows", "Predicted", "Observed", "95% interval"], rows)
     yield Download("Download the bin table", "bins.csv", lambda: csv_bytes(columns))
 
@@ -185,7 +184,7 @@ def _notions(study: Study) -> Iterator[Block]:
     )
     yield Table(["Notion", "Asks about", "Error", "95% interval", "Noise floor", "p-value"], rows, 2)
     yield Note(
-        "From weak to strong: a model can pass one notion and fail the next. The distribution error compares each of "
+        "The last notion implies the other two, and a model can pass both and fail it. It compares each of "
         f"{count(len(error.rows), 'cell')} of similar predictions with the class shares seen in it."
     )
     if len(study.data.classes) == 3:
@@ -199,6 +198,7 @@ def _other_measures(study: Study, view: int) -> Iterator[Block]:
     evidence, found = calibration.evidence(study, view), calibration.diagnostics(study, view)
     gaps = np.abs(evidence.table.observed - evidence.table.predicted)
     z, p = found.spiegelhalter_z, found.spiegelhalter_p_value
+    yield Note(f"{titles(study.data, view).predicted}, on all rows.")
     yield Metrics(
         [
             metric("Slope", found.slope, two_places),

@@ -45,7 +45,6 @@ def _blocks(study: Study) -> Iterator[Block]:
     )
     counted = "" if rule.costs else " Only rows with a positive label can be false negatives, so only those count."
     yield Note(
-        f"Measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected loss "
-        "over rows drawn "
-        "like these, not on one row or one batch, so a test can land a little above α."
+        f"The risk is measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected "
+        "loss over rows drawn like these, not on one row or one batch, so a test can land a little above α."
     )

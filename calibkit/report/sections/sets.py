@@ -66,7 +66,10 @@ def split_note(study: Study) -> Note:
             f"{len(parts.fit):,} "
             + ("are set aside for fitting" if name == NONE else f"fit the map ({map_title(name)})"),
         )
-    return Note(f"Rows are split {how}{together}: {', '.join(uses)}. Score: {score_title(study.settings.score)}.")
+    score = score_title(study.settings.score)
+    if data.classes and (penalty := conformal.scorer(study).penalty).weight:
+        score += f", with a penalty of {penalty.weight:g} for each rank past {penalty.free_ranks}"
+    return Note(f"Rows are split {how}{together}: {', '.join(uses)}. Score: {score}.")
 
 
 def intervals_figure(study: Study) -> Figure:

@@ -77,7 +77,7 @@ def headline_metrics(study: Study) -> list[Metric]:
         errors = scores.errors(study)
         return [metric("RMSE", errors.rmse, amount), metric("MAE", errors.mae, amount)]
     verdict, found = calibration.verdict(study), scores.proper_scores(study)
-    name = "Confidence ECE" if verdict.view == CONFIDENCE else "Binary ECE" if study.data.task == "binary" else "ECE"
+    name = {"binary": "Binary ECE", "multilabel": "Worst label's ECE"}.get(study.data.task, "Confidence ECE")
     return [
         metric(name, verdict.ece),
         metric("Accuracy", found.accuracy, percent),
