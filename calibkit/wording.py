@@ -45,7 +45,8 @@ def amount(value: float) -> str:
     """A quantity of any magnitude."""
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    # Four digits take no separator, since they may be a year.
+    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def p_value(value: float) -> str:

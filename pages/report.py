@@ -3,11 +3,13 @@
 import streamlit as st
 
 from calibkit.audit import shipping
+from calibkit.audit.maps import unused_recommendation
 from calibkit.audit.settings_file import settings_json
 from calibkit.audit.study import unless_too_few
-from calibkit.dashboard import saved
+from calibkit.dashboard import controls, saved
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import download, draw, fold, render
+from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Code, Heading, Note
 from calibkit.report.document import full_report
 from calibkit.report.html import render_report
@@ -17,7 +19,11 @@ from calibkit.report.sections.summary import decision
 study, lead = open_page("report")
 with lead:
     outcome = decision(study)
-    draw(Answer(f"{outcome.title}. The report says why, and the export is what production applies.", outcome.level))
+    draw(Answer(f"{outcome.title}. The report says why.", outcome.level))
+if study.settings.map == NONE and unused_recommendation(study):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        controls.recommended_map(study)
+        draw(Note("This map would improve the probabilities. The export does not hold it until you choose it."))
 
 cards = st.grid(3, min_column_width=250)
 with cards.cell().container(border=True, height="stretch"):
@@ -30,13 +36,13 @@ with cards.cell().container(border=True, height="stretch"):
     )
 with cards.cell().container(border=True, height="stretch"):
     if unless_too_few(shipping.pipeline, study):
-        download("Download the export", "export.json", lambda: shipping.export(study).to_json().encode())
+        download("Download the export", "export.json", shipping.export(study).to_json().encode())
         draw(Note(f"For production: {export_contents(study)}"))
         draw(Code("calibkit apply \\\n export.json new.csv"))
     else:
         draw(Note("There are too few rows to make an export."))
 with cards.cell().container(border=True, height="stretch"):
-    download("Download the settings", "settings.json", settings_json(study.settings, study.data.given).encode)
+    download("Download the settings", "settings.json", settings_json(study.settings, study.data.given).encode())
     draw(Note("For a pipeline: runs the same audit on the next model, and stops it if a finding fails."))
     draw(Code("calibkit audit next.csv \\\n --settings settings.json \\\n --gate"))
 

@@ -25,7 +25,7 @@ def edit_costs(key: str) -> None:
 
 
 with controls.bar():
-    controls.alpha("α, the bound on the expected loss")
+    controls.alpha("α, for this loss and for the prediction sets")
     if losses:
         shown = settings.risk if is_included else st.session_state.get("loss")
         st.session_state.loss, st.session_state.include_risk = shown if shown in losses else losses[0], is_included

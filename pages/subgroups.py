@@ -12,8 +12,8 @@ data = study.data
 scanning = not data.roles.group
 if data.groupable_columns:
     with controls.bar():
-        controls.groups(data, "Group by")
+        controls.groups(data, "Group by", "Scanning all columns")
         controls.tolerance()
-        help = "Tries every other column, and ranks all their groups together. It is on until you choose a column."
-        scanning = st.toggle("Scan all columns", scanning, disabled=scanning, help=help)
+        if data.roles.group:
+            scanning = st.toggle("Scan all columns", help="Tries every column, and ranks all their groups together.")
 render(scan_section(study) if scanning else subgroups_section(study), lead)

@@ -72,6 +72,13 @@ def comparison(study: Study, fit_rows_only: bool = False) -> Comparison:
     return Comparison(results, recommend(results, rows.clusters), skipped, len(rows.y), rows.is_sample)
 
 
+def unused_recommendation(study: Study) -> str | None:
+    """The recommended map, unless it is the one that would be shipped."""
+    compared = unless_too_few(comparison, study) if study.data.classes else None
+    shipped = unless_too_few(shipped_map, study)
+    return compared.recommended if compared and compared.recommended not in (NONE, shipped and shipped.name) else None
+
+
 def judged_evidence(study: Study, proba: FloatArray, y: Array, clusters: IntArray | None) -> dict[int, BinEvidence]:
     data, settings = study.data, study.settings
     return {

@@ -50,7 +50,9 @@ def explain(error: InputError, answer: Callable[..., None]) -> None:
         st.button(
             f"Go on without {count(error.count, 'row')}", type="primary", on_click=lambda: answer(drop_invalid=True)
         )
-        draw(Note("They will be counted in every result and report. Or correct the file, and drag it in again."))
+        draw(
+            Note("Every result and report will say that they were left out. Or correct the file, and drag it in again.")
+        )
     else:
         draw(Answer(str(error), "fail", "This file cannot be audited as it is"))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from calibkit.audit.maps import unused_recommendation
 from calibkit.audit.options import EXCLUSIVE_TASKS, map_choices, score_choices
 from calibkit.audit.study import Study
 from calibkit.conformal.scores import SCORES
@@ -61,13 +62,19 @@ def calibration_map(study: Study) -> None:
     )
 
 
+def recommended_map(study: Study) -> None:
+    if name := unused_recommendation(study):
+        help = "The sets, the report and the export will use it."
+        st.button(f"Use {map_title(name)}", type="primary", help=help, on_click=state.change, kwargs={"map": name})
+
+
 def reduction(data: Predictions) -> None:
     if data.task == "multiclass" and len(data.classes) <= MAX_PAIRED_CLASSES:
         help = "Maps for two classes are fitted for each class against the rest, or for each pair of classes."
         st.radio("Two-class maps go", REDUCTIONS, horizontal=True, help=help, **_bound("multiclass"))
 
 
-def groups(data: Predictions, label: str) -> None:
+def groups(data: Predictions, label: str, placeholder: str = "Choose columns") -> None:
     def choose() -> None:
         # The guessed label and split are named too, or a guessed group would come back as soon as it was removed.
         guessed = {role: getattr(data.roles, role) for role in ("label", "correct", "split")}
@@ -76,7 +83,7 @@ def groups(data: Predictions, label: str) -> None:
     st.session_state.groups = list(data.roles.group)
     help = "Numbers are cut into quartiles, and dates into periods. Chosen columns reach the summary and the report."
     options = list(dict.fromkeys([*data.roles.group, *data.groupable_columns]))
-    st.multiselect(label, options, key="groups", on_change=choose, help=help, placeholder="Choose columns", width=330)
+    st.multiselect(label, options, key="groups", on_change=choose, help=help, placeholder=placeholder, width=330)
 
 
 def conformal(study: Study, with_groups: bool = False) -> None:

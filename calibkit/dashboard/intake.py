@@ -16,7 +16,7 @@ from calibkit.store.uploads import Upload
 SHAPE = Table(
     ["label", "p_cat", "p_dog", "p_fox", "site"],
     [["cat", "0.81", "0.12", "0.07", "north"], ["fox", "0.10", "0.55", "0.35", "south"]],
-    5,
+    1,
 )
 
 
@@ -55,16 +55,15 @@ def invite(lead: str, then: str | None = None) -> None:
     else:
         draw(Answer(lead, "step"))
     drop_zone("Drag in your predictions: CSV, TSV, Parquet, Excel or JSON Lines", "data", state.begin)
-    left, right = st.columns(2, gap="medium", vertical_alignment="center")
-    with left:
+    grid = st.grid(2, min_column_width=400, gap="medium")
+    with grid.cell():
         draw(SHAPE)
-    with right:
+    with grid.cell():
         draw(
             Note(
                 "One row for each prediction, on data that the model was not trained on: what happened, "
-                "and the predicted "
-                "probabilities. One probability column, logits, percent and predicted amounts work too. "
-                "Other columns can become groups."
+                "and the predicted probabilities. One probability column, logits, percent and predicted amounts "
+                "work too. Other columns can become groups."
             )
         )
     draw(Heading("Or try an example"))

@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from calibkit.dashboard import navigation, state
+from calibkit.data.limits import MEGABYTE
 from calibkit.figures.theme import CONFIG
 from calibkit.report import blocks
 from calibkit.report.blocks import Block, Section, blocks_of
@@ -78,14 +79,14 @@ def fold(title: str, key: str, expanded: bool = False) -> Any:
 
 
 def download(
-    label: str, file_name: str, build: Callable[[], bytes], key: str | None = None, primary: bool = False
+    label: str, file_name: str, content: bytes | Callable[[], bytes], key: str | None = None, primary: bool = False
 ) -> None:
     # Streamlit takes two large files for one if their names, lengths and ends agree, so no two share a name.
-    path = PurePath(file_name)
+    path, is_small = PurePath(file_name), isinstance(content, bytes) and len(content) < MEGABYTE
     st.download_button(
         label,
-        build,
-        f"{path.stem}-{secrets.token_hex(4)}{path.suffix}",
+        content,
+        file_name if is_small else f"{path.stem}-{secrets.token_hex(4)}{path.suffix}",
         MIME_TYPES[path.suffix],
         key=key or f"download-{file_name}",
         on_click="ignore",

@@ -62,6 +62,8 @@ def show_audit(saved: SavedAudit) -> None:
     report = saved.report
     st.html(fragment("title", report.title))
     draw(Note(f"{report.byline}. These are the saved results; they never change."))
+    if report.latest_decision:
+        st.html(fragment("review", report.latest_decision))
     if report.notes:
         draw(Answer(report.notes))
     _actions(saved)
@@ -91,8 +93,8 @@ def _actions(saved: SavedAudit) -> None:
     with st.container(horizontal=True):
         download("Report", "report.html", lambda: render_report(saved.report).encode(), primary=True)
         if export := saved.export:
-            download("Export", "export.json", export.encode)
-        download("Settings", "settings.json", settings_json(saved.settings, saved.upload.roles).encode)
+            download("Export", "export.json", export.encode())
+        download("Settings", "settings.json", settings_json(saved.settings, saved.upload.roles).encode())
         with st.popover("Link", icon=":material/link:"):
             st.code(f"{(st.context.url or '').rstrip('/')}?audit={saved.entry.id}", language=None)
         if st.button(
@@ -110,8 +112,14 @@ def _actions(saved: SavedAudit) -> None:
             if st.button("Delete for good", type="primary"):
                 loading.audits().delete(saved.entry.id)
                 loading.uploads().sweep()
-                del st.query_params["audit"]
-                st.rerun()
+                _back_to_list()
+        if st.button("All saved audits", icon=":material/list:", type="tertiary"):
+            _back_to_list()
+
+
+def _back_to_list() -> None:
+    del st.query_params["audit"]
+    st.rerun()
 
 
 def _reviews(saved: SavedAudit) -> None:

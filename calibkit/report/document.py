@@ -48,6 +48,10 @@ class Report:
     notes: str = ""
     reviews: Sequence[Review] = ()
 
+    @property
+    def latest_decision(self) -> Review | None:
+        return next((each for each in reversed(self.reviews) if each.decision != "comment"), None)
+
 
 def full_report(study: Study) -> Report:
     data, sections = study.data, [summary_section(study)]

@@ -62,7 +62,8 @@ def test_saved_audits_are_searched_compared_and_deleted(page, server):
     for tab in visit(page, first).get_by_role("tab").all():
         tab.click()
         assert "could not finish" not in text(settle(page))
-    press(press(page, "Delete"), "Delete for good")
+    assert "version two" in text(press(page, "All saved audits"))
+    press(press(visit(page, first), "Delete"), "Delete for good")
     assert "No saved audit has this link" in text(visit(page, first))
 
 

@@ -22,6 +22,7 @@ VERDICT_LEVELS = {"pass": "pass", "fail": "fail", "inconclusive": "warn"}
 # Observed / expected is flagged once its whole interval is further from 1 than this factor.
 RATE_FACTOR = 1.25
 RARE = 0.2
+ROWS_TO_SHOW_A_GAIN = 1000
 
 
 def verdict_finding(study: Study) -> Finding:
@@ -158,6 +159,8 @@ def recommendation(study: Study) -> Finding:
     name = compared.recommended
     if name == NONE:
         text = "Leave the model alone: no calibration map clearly improves it on rows that the map never saw."
+        if compared.rows < ROWS_TO_SHOW_A_GAIN:
+            text += f" With {compared.rows:,} rows, only a large gain would show."
         return Finding("no-map-helps", "info", text, "recalibrate")
     ece = "labels' mean ECE" if study.data.task == "multilabel" else "ECE"
     before, after = compared.results[NONE], compared.results[name]

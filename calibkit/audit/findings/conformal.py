@@ -71,8 +71,10 @@ def overall_coverage(study: Study) -> Finding:
     if measured.expected_range[0] < 1 - alpha - WIDEST_CHANCE:
         text = f"{lead}. That is too few rows to check the target of {target(1 - alpha)}."
         return Finding("coverage-inconclusive", "warn", text, "coverage")
-    standing = "above" if measured.estimate.value > measured.expected_range[1] else "within chance of"
-    return Finding("coverage-holds", "pass", f"{lead}, {standing} the target of {target(1 - alpha)}.", "sets")
+    (low, high), goal = measured.expected_range, target(1 - alpha)
+    standing = f"within the {percent(low)} to {percent(high)} that chance allows for a target of {goal}"
+    standing = f"above the target of {goal}" if measured.estimate.value > high else standing
+    return Finding("coverage-holds", "pass", f"{lead}, {standing}.", "sets")
 
 
 def slice_name(each: Slice) -> str:
@@ -132,12 +134,10 @@ def details(study: Study) -> Iterator[Finding]:
     if result.empty.value > 0 and study.data.task != "multilabel":
         kind = "interval" if study.data.forecast else "set"
         text = f"{percent(result.empty.value)} of test rows get an empty {kind}, which counts as a miss."
-        if study.data.classes and conformal.scorer(study).is_ranked:
-            text += (
-                ' With this score they are among the surest rows; the option "never empty" gives them their top class.'
-            )
-        elif study.data.classes:
-            text += " The model is least sure of those rows; a smaller α gives them an answer."
+        if study.data.classes:
+            # A randomised ranked score leaves out a top class whose own probability is too large.
+            which = "among the surest" if conformal.scorer(study).is_ranked else "the least sure"
+            text += f' They are {which} rows; the option "Never empty" gives them their top class.'
         yield Finding("empty-sets", "info", text, "sets")
     if conformal.drift(study) < DRIFT_P_VALUE:
         text = (

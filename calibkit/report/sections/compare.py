@@ -34,7 +34,7 @@ def compare_section(studies: Mapping[str, Study]) -> Section:
 def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
     differences, base = paired_differences(studies), next(iter(studies.values()))
     loss, data = next(iter(differences[0].losses)), base.data
-    yield _answer(studies, differences, loss)
+    yield _answer(studies, differences)
     entries = [
         Entry(f"{each.first} − {each.second}", each.losses[loss], _is_clear(each.losses[loss], len(differences)))
         for each in differences
@@ -98,20 +98,25 @@ def _is_clear(difference: Estimate, pairs: int) -> bool:
     )
 
 
-def _answer(studies: Mapping[str, Study], differences: list[Difference], loss: str) -> Answer:
-    best = min(studies, key=lambda name: scores.row_losses(studies[name])[loss].mean())
-    own = [each for each in differences if best in (each.first, each.second)]
-    tied = [
-        each.first if each.second == best else each.second
-        for each in own
-        if not _is_clear(each.losses[loss], len(differences))
-    ]
+def _answer(studies: Mapping[str, Study], differences: list[Difference]) -> Answer:
+    def standing(loss: str, tests: int) -> tuple[str, list[str]]:
+        """The best model, and those that it does not clearly beat."""
+        best = min(studies, key=lambda name: scores.row_losses(studies[name])[loss].mean())
+        return best, [
+            each.first if each.second == best else each.second
+            for each in differences
+            if best in (each.first, each.second) and not _is_clear(each.losses[loss], tests)
+        ]
+
+    loss, second_loss = differences[0].losses
+    best, tied = standing(loss, len(differences))
+    other, other_tied = standing(second_loss, 2 * len(differences))
+    aside = "" if other_tied else f" On {LOSSES[second_loss]}, though, {quote(other)} is clearly best."
     if tied:
         return Answer(
-            f"No clear winner: {quote(best)} has the lowest {LOSSES[loss]}, "
-            f"but these rows cannot tell it from {listing(tied)}."
+            f"No clear winner on {LOSSES[loss]}: {quote(best)} has the lowest, "
+            f"but these rows cannot tell it from {listing(tied)}.{aside}"
         )
     rivals = listing(name for name in studies if name != best)
-    return Answer(
-        f"{quote(best)} is best: its {LOSSES[loss]} is lower than that of {rivals}, by more than chance.", "pass"
-    )
+    text = f"{quote(best)} is best: its {LOSSES[loss]} is lower than that of {rivals}, by more than chance."
+    return Answer(text + aside) if aside and other != best else Answer(text, "pass")

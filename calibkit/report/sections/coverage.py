@@ -16,7 +16,7 @@ from calibkit.figures.ranking import Entry, ranked_estimates
 from calibkit.report.blocks import Answer, Block, Figure, Findings, Fold, Metrics, Note, Section, Table
 from calibkit.report.numbers import cell, span, stated, two_places
 from calibkit.report.sections.sets import coverage_metric, size_metric, split_note
-from calibkit.wording import amount, count, p_value, percent, target
+from calibkit.wording import amount, count, listing, p_value, percent, target
 
 CHARTED = 14
 LISTED = 60
@@ -71,7 +71,11 @@ def _by_slice(overall: float, slices: list[Slice], goal: float) -> Answer:
 def _blocks(study: Study) -> Iterator[Block]:
     result, slices, overall = conformal.outcome(study), coverage.slices(study), overall_coverage(study)
     goal = 1 - study.settings.alpha
-    yield _by_slice(result.coverage.estimate.value, slices, goal) if overall.level == "pass" else Answer.of(overall)
+    lead = _by_slice(result.coverage.estimate.value, slices, goal) if overall.level == "pass" else Answer.of(overall)
+    if not coverage.group_columns(study) and (unchecked := study.data.groupable_columns):
+        level = "info" if lead.level == "pass" else lead.level
+        lead = Answer(f"{lead.text} It has not been checked by {listing(unchecked, 4)}.", level)
+    yield lead
 
     entries = [Entry("All test rows", result.coverage.estimate)]
     entries += [Entry(_capital(slice_name(each)), each.coverage, each.is_under_covered) for each in slices[:CHARTED]]

@@ -80,7 +80,8 @@ def _blocks(study: Study) -> Iterator[Block]:
 def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Block]:
     data, view = study.data, calibration.verdict(study).view
     fitted = maps.illustrative_map(study, name)
-    caption = f"{map_title(name)}. {MAPS[name].description}"
+    status = "" if maps.shipped_map(study).name == name else ", as a preview: it is not in use"
+    caption = f"{map_title(name)}{status}. {MAPS[name].description}"
     if data.task == "multiclass":
         found = mean_curves(fitted, maps.trial(study, False).proba, len(theme.SERIES))
         curves = dict(zip(data.classes, found, strict=False))

@@ -52,6 +52,12 @@ def coverage_metric(study: Study, result: Outcome) -> Metric:
     )
 
 
+def what_sets_are(study: Study) -> str:
+    if study.data.forecast:
+        return "Each row gets an interval, and coverage is how often the true value lies in it."
+    return "A prediction set is a row's shortlist of classes, and coverage is how often the truth is on it."
+
+
 def split_note(study: Study) -> Note:
     data, parts, result = study.data, split(study), conformal.outcome(study)
     how = f"by the column {data.roles.split}" if data.roles.split else f"at random (seed {study.settings.seed})"
@@ -85,6 +91,7 @@ def intervals_figure(study: Study) -> Figure:
 def _blocks(study: Study) -> Iterator[Block]:
     data, result = study.data, conformal.outcome(study)
     yield Answer.of(overall_coverage(study))
+    yield Note(what_sets_are(study))
     thresholds, known = conformal.predictor(study).thresholds, conformal.calibration_scores(study)
     caption = "How badly the model did on each calibration row. The threshold lets in all but about the worst α."
     histogram = Figure(lambda: figures.score_histogram(known, thresholds.values), caption)
@@ -93,9 +100,11 @@ def _blocks(study: Study) -> Iterator[Block]:
         extra = [metric("Winkler score", result.winkler, amount)]
     else:
         sizes = result.answer.sizes
+        sizes_caption = "A set of one is an answer. Any other leaves the row open."
+        sizes_caption = "How many labels each row gets." if data.task == "multilabel" else sizes_caption
         yield Beside(
             [histogram],
-            [Figure(lambda: figures.set_sizes(sizes), "A larger set is the model saying that it is unsure.")],
+            [Figure(lambda: figures.set_sizes(sizes), sizes_caption)],
         )
         extra = [metric("Empty sets", result.empty, percent)] if data.task == "multiclass" else []
         if data.task == "binary":
@@ -108,7 +117,7 @@ def _blocks(study: Study) -> Iterator[Block]:
     threshold = stated(
         "Threshold",
         f"by {thresholds.by}" if single is None else amount(single),
-        f"from {count(result.calibration_rows, 'row')}",
+        f"from {count(result.calibration_rows, 'row')}" + " with a label" * (data.task == "multilabel"),
     )
     yield Metrics([coverage_metric(study, result), size_metric(study, result), *extra, threshold])
     yield split_note(study)

@@ -21,7 +21,9 @@ LISTED = 30
 
 def subgroups_section(study: Study) -> Section:
     def blocks() -> Iterator[Block]:
-        yield from _ranked(study, calibration.subgroups(study, study.data.roles.group))
+        groups = calibration.subgroups(study, study.data.roles.group)
+        yield Answer.of(judge_groups(study, groups))
+        yield from _ranked(study, groups)
 
     return Section("subgroups", "Subgroups", blocks)
 
@@ -33,11 +35,14 @@ def scan_section(study: Study) -> Section:
 def _scan(study: Study) -> Iterator[Block]:
     scan = calibration.scan(study)
     if scan.groups:
+        found = judge_groups(study, scan.groups)
+        caveat = " This scan counts toward the verdict only once you choose a column."
+        if found.level in ("fail", "warn"):
+            yield Answer(f"{found.text}{caveat} Ignore any that is known only after the outcome.", "warn")
+        else:
+            yield Answer(found.text + caveat, found.level)
         yield from _ranked(study, scan.groups)
-        yield Note(
-            f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}. A scan only explores: "
-            "choose a column to bring it into the summary and the report."
-        )
+        yield Note(f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}.")
     else:
         yield Answer("No other column of this file splits it into groups.")
     if scan.skipped:
@@ -50,7 +55,6 @@ def _scan(study: Study) -> Iterator[Block]:
 
 def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
     data = study.data
-    yield Answer.of(judge_groups(study, groups))
     first = groups[0]
     peers = [group for group in groups if (group.column, group.view) == (first.column, first.view)][:CURVES]
     curves = {group.name: group.evidence for group in peers}
@@ -62,8 +66,7 @@ def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
         [
             Figure(
                 lambda: reliability.overlaid(curves, titles(data, first.view)),
-                f"{first.column}: the {count(len(peers), 'group')} with the most evidence against them. "
-                f"{reliability.POOLING}",
+                f"{first.column}: the first {count(len(peers), 'group')} of the ranking. {reliability.POOLING}",
             )
         ],
         [
