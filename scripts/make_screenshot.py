@@ -8,6 +8,6 @@ from tests.browser.driver import dashboard, launch, open_example
 from tests.support import ROOT
 
 with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder, dashboard(folder) as (url, _):
-    page = launch(playwright.chromium).new_page(viewport={"width": 1440, "height": 1010})
+    page = launch(playwright.chromium).new_page(viewport={"width": 1440, "height": 1090})
     open_example(page, url, "Handwritten digits").mouse.move(0, 0)
     page.screenshot(path=ROOT / "docs" / "summary.png")

@@ -117,7 +117,7 @@ def shipped_map(study: Study) -> Calibrator:
 
 @lazy(keep=1)
 def calibrated(study: Study, part: str) -> FloatArray:
-    return shipped_map(study).transform(study.data.proba[getattr(split(study), part)])
+    return shipped_map(study).transform(study.data.proba.take(getattr(split(study), part), axis=0))
 
 
 @lazy()

@@ -60,16 +60,23 @@ def class_prior(y: Array, classes: int, smoothing: float = 0.0) -> FloatArray:
 
 def auc(ranked: Ranked, inflation: float = 1.0) -> Estimate | None:
     """The chance that a positive row outscores a negative one. None if either kind is absent."""
-    hits = ranked.hits.astype(float)
-    misses = ranked.rows - hits
-    positives, negatives = hits.sum(), misses.sum()
+    # Negatives between two positives all fare alike, so only the values that have a positive are visited.
+    at = np.flatnonzero(ranked.hits != 0)
+    hits, positives = ranked.hits[at].astype(float), float(ranked.hits.sum())
+    negatives = float(ranked.rows.sum()) - positives
     if not positives or not negatives:
         return None
-    beats = (np.cumsum(misses) - misses / 2) / negatives
+    tied, negatives_up_to = ranked.rows[at] - hits, np.cumsum(ranked.rows)[at] - np.cumsum(hits)
+    beats = (negatives_up_to - tied / 2) / negatives
     value = float(hits @ beats / positives)
-    beaten_by = 1 - (np.cumsum(hits) - hits / 2) / positives
+    above, just_below = 1 - np.cumsum(hits) / positives, np.diff(negatives_up_to, prepend=0) - tied
+    spread_of_negatives = (
+        just_below @ (above + hits / positives - value) ** 2
+        + tied @ (above + hits / positives / 2 - value) ** 2
+        + (negatives - negatives_up_to[-1]) * value**2
+    )
     # DeLong's variance, which vanishes at a perfect score; hence one row's worth of doubt at the least.
-    variance = hits @ (beats - value) ** 2 / positives**2 + misses @ (beaten_by - value) ** 2 / negatives**2
+    variance = hits @ (beats - value) ** 2 / positives**2 + spread_of_negatives / negatives**2
     margin = max(Z * math.sqrt(variance * inflation), 1 / min(positives, negatives))
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 
@@ -83,7 +90,7 @@ def macro_average(estimates: Sequence[Estimate | None]) -> Estimate | None:
 def decompose(ranked: Ranked) -> Decomposition:
     rows, share = ranked.rows.sum(), ranked.hits.sum() / ranked.rows.sum()
     blocks = isotonic_blocks(ranked)
-    brier = (ranked.hits @ (1 - ranked.values) ** 2 + (ranked.rows - ranked.hits) @ ranked.values**2) / rows
+    brier = ((ranked.rows * ranked.values - 2 * ranked.hits) @ ranked.values + ranked.hits.sum()) / rows
     recalibrated = blocks.hits @ (1 - blocks.hits / blocks.rows) / rows
     uncertainty = share * (1 - share)
     return Decomposition(

@@ -29,7 +29,9 @@ csv.field_size_limit(2**31 - 1)
 
 
 def text_encoding(content: bytes) -> str:
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10, enable_fallback=False).best()
+    # Plain ASCII holds no evidence past its start, and decoding all of a large file is slow.
+    sample = content[:DIALECT_SAMPLE] if content.isascii() else content
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, enable_fallback=False).best()
     if match is None:
         raise InputError(NOT_A_TABLE)
     return match.encoding

@@ -121,3 +121,13 @@ def test_intercept_and_spiegelhalter_by_hand():
 )
 def test_real_files_give_their_published_scores_with_no_options(name, key, published):
     assert ck.Audit(ck.read(shared(name))).summary("scores")[key] == pytest.approx(published, rel=5e-6)
+
+
+@pytest.mark.parametrize("digits", [1, 9])
+def test_the_auc_interval_is_delongs_over_all_pairs(rng, digits):
+    y, p = binary(rng, 400, centre=-1)
+    p = p.round(digits)
+    wins = (np.sign(p[y == 1][:, None] - p[y == 0]) + 1) / 2
+    margin = 1.959964 * np.sqrt(wins.mean(axis=1).var() / len(wins) + wins.mean(axis=0).var() / wins.shape[1])
+    found = audit_of(y, p).summary("scores")["intervals"]["auc"]
+    assert found == pytest.approx([wins.mean() - margin, wins.mean() + margin])
