@@ -29,7 +29,7 @@ def run() -> None:
     path = predictions(1_000_000, 10)
     base, reading, whole = in_turn(*(partial(job, path) for job in (only_read_csv, read, audit)))
     show("`pandas.read_csv`, 1M × 10", base)
-    show("`calibkit.read`", reading, target(f"{reading[0] / base[0]:.1f}× that; at most 2×", reading[0] <= 2 * base[0]))
+    show("`calibkit.read`", reading, target(f"{reading[0] / base[0]:.2f}× that; at most 2×", reading[0] <= 2 * base[0]))
     is_met = whole[0] <= 6 * base[0] and whole[1] < 1000
     show("`audit --json`", whole, target(f"{whole[0] / base[0]:.1f}× that; at most 6× and 1 GB", is_met))
 
@@ -38,7 +38,7 @@ def run() -> None:
         "`calibkit.read` without start-up",
         f"{ours:.2f}",
         "",
-        target(f"{ours / bare:.1f}× `read_csv`; at most 2×", ours <= 2 * bare),
+        target(f"{ours / bare:.2f}× `read_csv`; at most 2×", ours <= 2 * bare),
     )
 
     two, regression = in_turn(*(partial(audit, predictions(1_000_000, classes)) for classes in (2, 0)))
