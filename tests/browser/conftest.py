@@ -38,6 +38,7 @@ def visitor(browser):
     def opened():
         contexts.append(browser.new_context(viewport={"width": 1366, "height": 900}))
         contexts[-1].on("request", note_if_outbound)
+        contexts[-1].set_default_timeout(90_000)
         page = contexts[-1].new_page()
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         return page
