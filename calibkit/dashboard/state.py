@@ -13,8 +13,8 @@ from calibkit.errors import InputError
 from calibkit.settings import DEFAULTS, Settings
 from calibkit.store.uploads import Upload
 
-# Tokens of uploads: the audited file, a later batch, and other models' files.
-FILES = ("data", "batch", "models")
+# Tokens of uploads: the audited file, a later batch, other models' files, and an export with its rows.
+FILES = ("data", "batch", "models", "export", "rows")
 # These name a class, a column or a method of one file, and so mean nothing for the next.
 FILE_SPECIFIC = ("map", "multiclass", "score", "condition_on", "risk", "costs")
 
@@ -60,6 +60,10 @@ def token(name: str) -> str | None:
 def set_token(name: str, value: str | None) -> None:
     st.session_state.files = {key: each for key, each in (st.session_state.files | {name: value}).items() if each}
     _write_url()
+
+
+def attach(name: str, new: Upload) -> None:
+    set_token(name, new.token)
 
 
 def upload(name: str = "data") -> Upload | None:

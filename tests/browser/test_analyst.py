@@ -107,6 +107,16 @@ def test_a_shifted_batch_is_reweighted_and_its_outliers_are_flagged(page, server
     assert len(rows) == 359 and {"prediction_set", "outlier_p_value"} <= set(rows)
 
 
+def test_an_export_file_is_applied_without_an_audit(page, server, rng, write, tmp_path):
+    rows = write(frame_of("multiclass", rng).drop(columns="label").to_csv(index=False), "new.csv")
+    export = tmp_path / "export.json"
+    cli("audit", write(frame_of("multiclass", rng).to_csv(index=False)), "--map", "beta", "--export", export)
+    drop(unfold(visit(page, f"{server}/new_data")), rows, zone=2)
+    assert "The export is damaged" in text(drop(page, write(export.read_text()[:200], "cut.json"), zone=1))
+    applied = download(drop(page, export, zone=1), "Download the rows", tmp_path)
+    assert applied.read_text() == cli("apply", export, rows).out
+
+
 def test_large_downloads_that_differ_only_in_the_middle_are_not_confused(visitor, server, rng, write, tmp_path):
     y, p = binary(rng, 3000)
     audited, frame = write(pd.DataFrame({"label": y, "p": p}).to_csv(index=False)), pd.DataFrame({"p": [0.5] * 90_000})

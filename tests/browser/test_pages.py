@@ -1,10 +1,12 @@
-"""Every page on every kind of data. CI runs the example tests against the installed wheel too."""
+"""Every page on every kind of data."""
+
+import sys
 
 import pytest
 
 from calibkit.data.examples import EXAMPLES
-from tests.browser.driver import PAGES, drop, go, menu, metrics, open_example, text, unfold, visit
-from tests.support import frame_of, shared
+from tests.browser.driver import PAGES, drop, free_port, go, menu, metrics, open_example, running, text, unfold, visit
+from tests.support import ROOT, frame_of, shared
 
 APOLOGY = "could not finish this page"
 NOT_IN_MENU = {"Diabetes progression": {"reliability", "subgroups", "recalibrate", "risk"}}
@@ -43,3 +45,12 @@ def test_a_cold_link_has_the_menu_and_offers_the_upload(page, server):
     assert set(menu(page)) == set(PAGES)
     assert "This page needs a file" in text(page) and "Handwritten digits" in text(page)
     assert "has expired, or the link is wrong" in text(visit(page, f"{server}/sets?data=nothing"))
+
+
+def test_streamlit_runs_the_checkout_with_its_configuration(page, tmp_path):
+    port = free_port()
+    command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={port}", "--server.headless=true"]
+    url, environment = f"http://127.0.0.1:{port}", {"CALIBKIT_DATA_DIR": str(tmp_path / "data")}
+    with running(command, f"{url}/_stcore/health", tmp_path / "server.log", environment, cwd=ROOT):
+        assert "1GB per file" in text(visit(page, url))
+        assert metrics(open_example(page, url, "Three notions"))["Confidence ECE"] == "0.0250"

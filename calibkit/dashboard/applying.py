@@ -1,0 +1,48 @@
+"""Applying an export file to new rows, with no audit open."""
+
+from functools import partial
+
+import streamlit as st
+
+from calibkit.dashboard import columns, intake, loading, state
+from calibkit.dashboard.render import download, draw, fold
+from calibkit.data.formats import read_bytes
+from calibkit.data.writing import csv_bytes
+from calibkit.errors import InputError
+from calibkit.export.export import output_columns, parse_document, verified_pipeline
+from calibkit.report.blocks import Answer, Note
+from calibkit.store.uploads import Upload
+from calibkit.wording import count, listing
+
+ZONES = {"export": "The export, as JSON", "rows": "The new rows"}
+
+
+def offer() -> None:
+    with fold("Apply an export file that you already have", "apply", expanded=bool(state.token("export"))) as opened:
+        if not opened.open:
+            return
+        for column, (name, label) in zip(st.columns(2), ZONES.items(), strict=True):
+            with column:
+                intake.drop_zone(label, name, partial(state.attach, name))
+                if upload := state.upload(name):
+                    draw(Note(upload.name))
+        if (export := state.upload("export")) and (rows := state.upload("rows")):
+            try:
+                _apply(export, rows)
+            except InputError as error:
+                draw(Answer(str(error), "fail"))
+
+
+def _apply(export: Upload, rows: Upload) -> None:
+    pipeline = verified_pipeline(parse_document(read_bytes(loading.uploads().path(export.file))))
+    loaded = loading.load(rows, with_roles=False)
+    if loaded.error:
+        columns.explain(loaded.error, partial(state.reread, rows))
+    if (table := loaded.table) is None:
+        return
+    added = pipeline.apply(table)
+    answered, unseen = output_columns(table, added), pipeline.unseen_groups(table)
+    draw(Answer(f"Added {listing(added, 3)} to {count(len(table), 'row')}.", "warn" if unseen else "pass"))
+    for notice in filter(None, [*table.notices, unseen]):
+        draw(Note(notice))
+    download("Download the rows with their answers", "applied.csv", lambda: csv_bytes(*answered))
