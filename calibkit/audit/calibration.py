@@ -17,6 +17,7 @@ from calibkit.stats.bins import BinTable, edge_table
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
+SEVERITY = ("pass", "inconclusive", "fail")
 MAX_SCANNED_GROUPS = 50
 MAX_SCANNED_COLUMNS = 200
 
@@ -90,8 +91,7 @@ def verdict(study: Study) -> Verdict:
 def verdict_on(judged: dict[int, BinEvidence], tolerance: float) -> Verdict:
     """Fails if any view fails, and passes only if all do."""
     outcomes = {view: judge(each, tolerance, len(judged)) for view, each in judged.items()}
-    severity = ["pass", "inconclusive", "fail"]
-    view = max(judged, key=lambda each: (severity.index(outcomes[each]), judged[each].estimate.high))
+    view = max(judged, key=lambda each: (SEVERITY.index(outcomes[each]), judged[each].estimate.high))
     ece, is_open = judged[view].estimate, outcomes[view] == "inconclusive"
     return Verdict(
         outcomes[view], view, ece, rows_to_settle(ece, judged[view].table.total, tolerance) if is_open else None
@@ -147,9 +147,9 @@ def ece_by_bin_count(study: Study, view: int) -> list[tuple[int, float, float]]:
 def _column_evidence(study: Study, column: str) -> list[GroupEvidence]:
     levels, settings = study.data.groups(column), study.settings
     return [
-        GroupEvidence(column, name, view, found)
+        group
         for view in judged_views(study.data)
-        for name, found in group_evidence(event(study, view), levels, settings.bins, settings.binning).items()
+        for group in group_evidence(column, levels, view, event(study, view), settings.bins, settings.binning)
     ]
 
 

@@ -9,7 +9,7 @@ from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy, unless_too_few
 from calibkit.calibration.events import class_evidence_in, event_in, judged_views
 from calibkit.calibration.noise import BinEvidence, Ece, fails, mean_estimate
-from calibkit.calibration.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
+from calibkit.calibration.subgroups import RankedGroup, group_evidence, rank_groups
 from calibkit.errors import TooFewRows
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.comparison import HeldOut, Trial, candidates, cross_validate, recommend, set_up_trial
@@ -133,11 +133,11 @@ def after_map(study: Study) -> Mapped | None:
     y, clusters, binning = data.y[rows], clusters_of(study, rows), (settings.bins, settings.binning)
     classes = class_evidence_in(data.task, proba, y, clusters, *binning) if data.task == "multiclass" else []
     groups = [
-        GroupEvidence(column, name, view, found)
+        group
         for column in data.roles.group
         for view in judged_views(data)
         for event in [event_in(data.task, proba, y, view, clusters)]
-        for name, found in group_evidence(event, data.groups(column).take(rows), *binning).items()
+        for group in group_evidence(column, data.groups(column).take(rows), view, event, *binning)
     ]
     return Mapped(
         verdict_on(judged_evidence(study, proba, y, clusters), settings.tolerance),

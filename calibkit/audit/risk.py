@@ -11,6 +11,7 @@ from calibkit.audit.study import Study, lazy
 from calibkit.conformal.risk import Misses
 from calibkit.errors import TooFewRows
 from calibkit.export.pipeline import RiskRule
+from calibkit.maps.registry import NONE
 from calibkit.stats import intervals
 from calibkit.stats.arrays import FloatArray
 from calibkit.stats.intervals import Estimate
@@ -46,6 +47,11 @@ def _costs(study: Study) -> tuple[float, ...]:
     if study.settings.risk != "class-cost":
         return ()
     return tuple(study.settings.costs.get(name, 1.0) for name in study.data.classes)
+
+
+def is_controlled(study: Study) -> bool:
+    """Multilabel sets always control a risk. Other data does so on request."""
+    return study.settings.risk != NONE or study.data.task == "multilabel"
 
 
 def is_decision(study: Study) -> bool:

@@ -36,7 +36,6 @@ class Errors:
     mae: Estimate
     bias: Estimate
     interval_coverage: Estimate | None
-    interval_width: Estimate | None
 
 
 def row_losses(study: Study) -> dict[str, FloatArray]:
@@ -120,5 +119,4 @@ def errors(study: Study) -> Errors:
         mae=absolute,
         bias=intervals.mean(data.forecast.prediction - data.y, data.clusters),
         interval_coverage=intervals.mean_share(own.covered(data.y), data.clusters) if own else None,
-        interval_width=intervals.mean(own.sizes, data.clusters, least=0) if own else None,
     )

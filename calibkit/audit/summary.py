@@ -111,7 +111,7 @@ def _calibration_groups(ranked: list[RankedGroup]) -> Json:
                 each[0].evidence.estimate if len(each) == 1 else mean_estimate([one.evidence for one in each])
             ),
             "adjusted_p_value": min(one.p_value for one in each),
-            "verdict": min((one.verdict for one in each), key=["fail", "inconclusive", "pass"].index),
+            "verdict": max((one.verdict for one in each), key=calibration.SEVERITY.index),
         }
     return found
 
@@ -184,7 +184,7 @@ def _conformal(study: Study) -> Json:
 
 
 def _risk(study: Study) -> Json | None:
-    if study.settings.risk == NONE and study.data.task != "multilabel":
+    if not risk.is_controlled(study):
         return None
     result = risk.risk_outcome(study)
     return {

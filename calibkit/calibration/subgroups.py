@@ -32,9 +32,15 @@ class RankedGroup(GroupEvidence):
         return self.p_value <= SIGNIFICANCE
 
 
-def group_evidence(event: Event, levels: Levels, bins: int, binning: str) -> dict[str, BinEvidence]:
+def group_evidence(
+    column: str, levels: Levels, view: int, event: Event, bins: int, binning: str
+) -> list[GroupEvidence]:
     members = zip(levels.names, members_of(levels.codes, len(levels.names)), strict=True)
-    return {name: event.take(rows).evidence(bins, binning) for name, rows in members if len(rows)}
+    return [
+        GroupEvidence(column, name, view, event.take(rows).evidence(bins, binning))
+        for name, rows in members
+        if len(rows)
+    ]
 
 
 def rank_groups(groups: Sequence[GroupEvidence], tolerance: float) -> list[RankedGroup]:

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from calibkit.audit.findings.finding import Finding
 from calibkit.audit.options import CONFORMAL_TASKS
+from calibkit.audit.risk import is_controlled
 from calibkit.audit.study import Study
-from calibkit.maps.registry import NONE
 from calibkit.report import blocks
 from calibkit.report.blocks import Beside, Block, Download, Figure, Findings, Fold, Metric, Metrics, Section, blocks_of
 from calibkit.report.sections.coverage import coverage_section
@@ -61,7 +61,7 @@ def full_report(study: Study) -> Report:
         sections.append(recalibrate_section(study))
     if data.task in CONFORMAL_TASKS:
         sections += [sets_section(study), coverage_section(study)]
-    if study.settings.risk != NONE or data.task == "multilabel":
+    if is_controlled(study):
         sections.append(risk_section(study))
     return Report(data.origin.name or "Predictions", [*sections, record_section(study)])
 

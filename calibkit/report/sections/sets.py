@@ -25,6 +25,7 @@ from calibkit.stats.streams import sample_rows
 from calibkit.wording import amount, count, percent, target
 
 DRAWN_INTERVALS = 150
+ALL_SCORES = SCORES | INTERVAL_SCORES
 
 
 def sets_title(study: Study) -> str:
@@ -36,7 +37,7 @@ def sets_section(study: Study) -> Section:
 
 
 def score_title(name: str) -> str:
-    return SCORES[name].title if name in SCORES else INTERVAL_SCORES[name].title
+    return ALL_SCORES[name].title
 
 
 def size_metric(study: Study, result: Outcome) -> Metric:
@@ -172,11 +173,10 @@ def _compare_scores(study: Study) -> Iterator[Block]:
         study.progress(position / len(names), f"Trying {score_title(name)}")
         variant = study.varied(score=name)
         result, worst = conformal.outcome(variant), [coverage.worst(variant, *each) for each in kinds.values()]
-        description = SCORES[name].description if name in SCORES else INTERVAL_SCORES[name].description
         rows.append(
             [
                 score_title(name),
-                description,
+                ALL_SCORES[name].description,
                 percent(result.coverage.estimate.value),
                 size_metric(variant, result).value,
                 *(f"{percent(each.coverage.value)} of {each.rows:,}" if each else MISSING for each in worst),
