@@ -74,7 +74,7 @@ def _blocks(study: Study) -> Iterator[Block]:
     lead = _by_slice(result.coverage.estimate.value, slices, goal) if overall.level == "pass" else Answer.of(overall)
     if not coverage.group_columns(study) and (unchecked := study.data.groupable_columns):
         level = "info" if lead.level == "pass" else lead.level
-        lead = Answer(f"{lead.text} It has not been checked by {listing(unchecked, 4)}.", level)
+        lead = Answer(f"{lead.text} It has not been broken down by {listing(unchecked, 4)}.", level)
     yield lead
 
     entries = [Entry("All test rows", result.coverage.estimate)]
