@@ -1,6 +1,7 @@
 """The export as users hold it: saved, loaded and applied."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,10 @@ class Export:
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"apply takes a pandas DataFrame, not a {type(frame).__name__}.")
         table = read_table(frame)
-        return with_added(frame, table, self._pipeline.apply(table))
+        answered = with_added(frame, table, self._pipeline.apply(table))
+        if unseen := self._pipeline.unseen_groups(table):
+            warnings.warn(unseen, stacklevel=2)
+        return answered
 
     def to_json(self) -> str:
         return json.dumps(self._document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"

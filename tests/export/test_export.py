@@ -67,6 +67,13 @@ def test_apply_finds_columns_by_name_and_keeps_every_row_and_column(rng, export)
         export.apply(new.drop(columns="p_dog"))
 
 
+def test_apply_warns_of_a_group_without_a_threshold(rng):
+    export = ck.Audit(ck.read(frame_of("multiclass", rng)), ck.Settings(condition_on="site")).export()
+    with pytest.warns(UserWarning, match='"elsewhere". That gives 5 rows every class'):
+        answered = export.apply(frame_of("multiclass", rng, 5).assign(site="elsewhere"))
+    assert answered["set_size"].tolist() == [3] * 5
+
+
 def test_probabilities_are_refused_only_where_the_audited_scale_showed(rng):
     frame = frame_of("binary", rng)
     percent, tiny = (
