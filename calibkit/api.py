@@ -1,62 +1,51 @@
 """The public functions. They validate what they are given, then call the core."""
 
 from collections.abc import Sequence
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from calibkit.audit.audit import Audit, study_of
-from calibkit.calibration import ece
 from calibkit.conformal.scorer import Scorer
-from calibkit.conformal.scores import SCORES
+from calibkit.conformal.set_scores import SCORES
 from calibkit.conformal.sets import SetPredictor, spare_for_tuning, tuned
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.data.arrays import checked_groups, checked_pair
-from calibkit.data.formats import Source
-from calibkit.data.labels import default_positive
-from calibkit.data.predictions import Predictions
-from calibkit.data.reader import read_predictions
-from calibkit.data.roles import Roles
-from calibkit.data.text import Levels
-from calibkit.data.writing import write_whole
+from calibkit.core.array_checks import checked_groups, checked_pair
+from calibkit.core.labels import default_positive
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import OPTIONS, ReadOptions
+from calibkit.core.text import Levels
 from calibkit.errors import InputError, require_choice
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.registry import MAPS, NONE
+from calibkit.metrics import ece
+from calibkit.reading.formats import Source
+from calibkit.reading.reader import read_predictions
+from calibkit.reading.writing import write_whole
 from calibkit.settings import DEFAULTS, Settings
 from calibkit.stats.arrays import FloatArray, two_columns
 
-Names = str | Sequence[str] | None
 Classes = Sequence[Any] | None
 
 
-def read(
-    source: Source,
-    *,
-    label: Names = None,
-    proba: Names = None,
-    classes: Classes = None,
-    positive: Any = None,
-    group: Names = None,
-    split: str | None = None,
-    cluster: str | None = None,
-    confidence: str | None = None,
-    predicted: str | None = None,
-    correct: str | None = None,
-    prediction: str | None = None,
-    lower: str | None = None,
-    upper: str | None = None,
-    sigma: str | None = None,
-    task: str | None = None,
-    scale: str | None = None,
-    drop_invalid: bool = False,
-    sheet: str | None = None,
-    labels: Source | None = None,
-    id: str | None = None,
-) -> Predictions:
+def read(source: Source, *, labels: Source | None = None, **options: Any) -> Predictions:
     """Read a file or a DataFrame. Each argument is the flag of the same name, and is inferred when left out."""
-    roles = {name: value for name, value in locals().items() if name not in ("source", "labels")}
-    return read_predictions(source, Roles.from_dict(roles), labels)
+    if unknown := sorted(set(options) - set(OPTIONS)):
+        raise TypeError(f"read() got an unexpected keyword argument {unknown[0]!r}")
+    return read_predictions(source, ReadOptions.from_dict(options), labels)
+
+
+def _with_each_option(signature: Signature) -> Signature:
+    named = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    for name, option in OPTIONS.items():
+        named.append(Parameter(name, Parameter.KEYWORD_ONLY, default=False if option.kind is bool else None))
+    return signature.replace(parameters=named)
+
+
+# So that help() and editors list the options, which are declared with the roles.
+read.__signature__ = _with_each_option(signature(read))  # type: ignore[attr-defined]
 
 
 def binary_ece(

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from calibkit.audit.calibration import verdict
-from calibkit.calibration.events import CONFIDENCE
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
+from calibkit.metrics.events import CONFIDENCE
 from calibkit.report.sections.reliability import STYLES, reliability_section
 
 VIEWS = {"binary": ["Binary", "Confidence", "Per class"], "multiclass": ["Confidence", "Per class"]}

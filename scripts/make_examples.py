@@ -13,8 +13,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from calibkit.data.examples import FOLDER
 from calibkit.estimators import out_of_fold
+from calibkit.reading.examples import FOLDER
 
 
 def logistic(**options):

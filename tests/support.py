@@ -20,7 +20,7 @@ from calibkit.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 FROZEN = ROOT / "tests" / "frozen"
-EXAMPLES = ROOT / "calibkit" / "data" / "examples"
+EXAMPLES = ROOT / "calibkit" / "reading" / "examples"
 HOSTILE = [
     "<img src=x onerror=alert(1)>",
     "![x](http://127.0.0.1:9/x) $a$ **b**",

@@ -10,10 +10,10 @@ from calibkit.audit.batch import Batch, BatchOptions
 from calibkit.audit.compare import comparison_summary
 from calibkit.audit.study import Study
 from calibkit.audit.summary import batch_summary, summary
-from calibkit.data.formats import Source, read_table
-from calibkit.data.predictions import Predictions
+from calibkit.core.predictions import Predictions
 from calibkit.errors import InputError
 from calibkit.export.export import Export, with_added
+from calibkit.reading.formats import Source, read_table
 from calibkit.settings import DEFAULTS, Settings
 
 

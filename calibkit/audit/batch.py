@@ -14,20 +14,20 @@ from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study
-from calibkit.calibration.noise import BinEvidence
 from calibkit.conformal import shift
 from calibkit.conformal.answers import Answer
-from calibkit.conformal.coverage import Coverage, judge_coverage
+from calibkit.conformal.coverage_checks import Coverage, judge_coverage
 from calibkit.conformal.outliers import Outliers, anomaly_scores, find_outliers
 from calibkit.conformal.shift import Feature
-from calibkit.data.numbers import parse_numbers
-from calibkit.data.outputs import Forecast
-from calibkit.data.reader import read_truth
-from calibkit.data.roles import COLUMN_ROLES
-from calibkit.data.splits import one_of_each
-from calibkit.data.table import Table, describe_problems
-from calibkit.data.text import Levels, as_text
+from calibkit.core.forecast import Forecast
+from calibkit.core.numbers import parse_numbers
+from calibkit.core.roles import COLUMN_ROLES
+from calibkit.core.splits import one_of_each
+from calibkit.core.table import Table, describe_problems
+from calibkit.core.text import Levels, as_text
 from calibkit.errors import InputError, TooFewRows
+from calibkit.metrics.noise import BinEvidence
+from calibkit.reading.validation import read_truth
 from calibkit.settings import checked_share
 from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class
 from calibkit.stats.order import weighted_thresholds
@@ -167,7 +167,7 @@ class Batch:
     @cached_property
     def features(self) -> list[Feature]:
         data, options = self.study.data, self.options
-        reserved = {*data.roles.columns(tuple(set(COLUMN_ROLES) - {"group"})), data.roles.id}
+        reserved = {*data.roles.columns(tuple(set(COLUMN_ROLES) - {"group"})), data.given.id}
         reserved |= {data.table.find(name) for name in (options.weights, options.outliers) if name}
         shared = [name for name in data.table.columns if name not in reserved and self.table.find(name)]
         names = [data.table.resolve(name) for name in options.features] or shared[:MAX_FEATURES]

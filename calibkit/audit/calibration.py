@@ -6,12 +6,12 @@ import numpy as np
 
 from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.study import Study, lazy
-from calibkit.calibration import distribution, smooth
-from calibkit.calibration.diagnostics import Diagnostics, diagnose
-from calibkit.calibration.events import CONFIDENCE, Event, class_evidence_in, event_of, judged_views
-from calibkit.calibration.noise import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
-from calibkit.calibration.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.errors import InputError
+from calibkit.metrics import distribution, smooth
+from calibkit.metrics.diagnostics import Diagnostics, diagnose
+from calibkit.metrics.events import CONFIDENCE, Event, class_evidence_in, event_of, judged_views
+from calibkit.metrics.noise import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
+from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.stats.arrays import log_odds, sigmoid
 from calibkit.stats.bins import BinTable, edge_table
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank

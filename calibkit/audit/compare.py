@@ -11,13 +11,13 @@ from calibkit.audit import calibration
 from calibkit.audit.scores import row_losses
 from calibkit.audit.study import Memo, Study, lazy
 from calibkit.audit.summary import plain, summary
-from calibkit.data.infer import other_models
-from calibkit.data.predictions import Predictions
-from calibkit.data.reader import predictions_from
-from calibkit.data.roles import Roles
-from calibkit.data.text import find_names
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.text import find_names
 from calibkit.errors import InputError
 from calibkit.export.document import strict
+from calibkit.reading.infer import other_models
+from calibkit.reading.reader import predictions_from
 from calibkit.settings import Settings
 from calibkit.stats import intervals
 from calibkit.stats.intervals import Estimate
@@ -50,7 +50,7 @@ def _other_model(study: Study, columns: tuple[str, ...]) -> tuple[Predictions, M
     data = study.data
     outputs = {"prediction": columns[0]} if data.forecast else {"proba": columns}
     roles = Roles.from_dict(data.roles.only("task", "label", "positive", "cluster").to_dict() | outputs)
-    return predictions_from(data.table, roles), Memo()
+    return predictions_from(data.table, ReadOptions(roles=roles)), Memo()
 
 
 def paired_differences(studies: Mapping[str, Study]) -> list[Difference]:

@@ -8,19 +8,19 @@ from calibkit.audit.maps import calibrated
 from calibkit.audit.options import CONFORMAL_TASKS
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy
-from calibkit.calibration.scores import row_brier
 from calibkit.conformal.answers import Answer, Inputs, Intervals
-from calibkit.conformal.coverage import Coverage, drift_p_value, judge_coverage
-from calibkit.conformal.regression import INTERVAL_SCORES, IntervalPredictor
-from calibkit.conformal.risk import Misses
+from calibkit.conformal.coverage_checks import Coverage, drift_p_value, judge_coverage
+from calibkit.conformal.interval_scores import INTERVAL_SCORES, IntervalPredictor
+from calibkit.conformal.risk_control import Misses
 from calibkit.conformal.scorer import Scorer
-from calibkit.conformal.scores import SCORES
+from calibkit.conformal.set_scores import SCORES
 from calibkit.conformal.sets import SetPredictor, spare_for_tuning, tuned
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.data.splits import one_of_each
-from calibkit.data.text import Levels
+from calibkit.core.splits import one_of_each
+from calibkit.core.text import Levels
 from calibkit.errors import TooFewRows
 from calibkit.export.pipeline import Predictor
+from calibkit.metrics.proper_scores import row_brier
 from calibkit.stats import intervals
 from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.stats.intervals import Estimate

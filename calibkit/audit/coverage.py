@@ -19,13 +19,13 @@ from calibkit.audit.conformal import (
 from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy
-from calibkit.calibration.scores import class_prior
 from calibkit.conformal.answers import Sets
-from calibkit.conformal.coverage import Slice, corrected, coverage_by_chance, slices_of
-from calibkit.data.groups import quartile_levels
-from calibkit.data.splits import deal
-from calibkit.data.text import Levels
+from calibkit.conformal.coverage_checks import Slice, corrected, coverage_by_chance, slices_of
+from calibkit.core.groups import quartile_levels
+from calibkit.core.splits import deal
+from calibkit.core.text import Levels
 from calibkit.errors import TooFewRows
+from calibkit.metrics.proper_scores import class_prior
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.counts import Distribution
 from calibkit.stats.intervals import design_effect

@@ -7,13 +7,13 @@ import numpy as np
 from calibkit.audit.calibration import Verdict, verdict_on
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy, unless_too_few
-from calibkit.calibration.events import class_evidence_in, event_in, judged_views
-from calibkit.calibration.noise import BinEvidence, Ece, fails, mean_estimate
-from calibkit.calibration.subgroups import RankedGroup, group_evidence, rank_groups
 from calibkit.errors import TooFewRows
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.comparison import HeldOut, Trial, candidates, cross_validate, recommend, set_up_trial
 from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
+from calibkit.metrics.events import class_evidence_in, event_in, judged_views
+from calibkit.metrics.noise import BinEvidence, Ece, fails, mean_estimate
+from calibkit.metrics.subgroups import RankedGroup, group_evidence, rank_groups
 from calibkit.settings import DEFAULTS
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from calibkit.conformal.regression import INTERVAL_SCORES
-from calibkit.conformal.scores import SCORES
-from calibkit.data.labels import find_class
-from calibkit.data.predictions import Predictions
+from calibkit.conformal.interval_scores import INTERVAL_SCORES
+from calibkit.conformal.set_scores import SCORES
+from calibkit.core.labels import find_class
+from calibkit.core.predictions import Predictions
 from calibkit.errors import InputError, require_choice
 from calibkit.maps.calibrator import class_limit
 from calibkit.maps.registry import AUTO, MAPS, NONE

@@ -8,7 +8,7 @@ from calibkit.audit.conformal import outcome
 from calibkit.audit.maps import calibrated
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study, lazy
-from calibkit.conformal.risk import Misses
+from calibkit.conformal.risk_control import Misses
 from calibkit.errors import TooFewRows
 from calibkit.export.pipeline import RiskRule
 from calibkit.maps.registry import NONE

@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from calibkit.audit.study import Study, lazy
-from calibkit.calibration import scores
-from calibkit.calibration.events import CONFIDENCE, event_of, judged_views
-from calibkit.calibration.scores import Decomposition
 from calibkit.conformal.answers import Intervals
+from calibkit.metrics import proper_scores as scores
+from calibkit.metrics.events import CONFIDENCE, event_of, judged_views
+from calibkit.metrics.proper_scores import Decomposition
 from calibkit.stats import intervals
 from calibkit.stats.arrays import PROBABILITY_FLOOR, FloatArray
 from calibkit.stats.intervals import Estimate

@@ -4,17 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from calibkit.data.formats import read_bytes
-from calibkit.data.roles import Roles
+from calibkit.core.roles import ReadOptions
 from calibkit.errors import InputError
+from calibkit.reading.formats import read_bytes
 from calibkit.settings import Settings
 
 FORMAT = 1
 
 
-def settings_json(settings: Settings, roles: Roles) -> str:
+def settings_json(settings: Settings, options: ReadOptions) -> str:
     return (
-        json.dumps({"format": FORMAT, **settings.to_dict(), "columns": roles.to_dict()}, indent=2, ensure_ascii=False)
+        json.dumps({"format": FORMAT, **settings.to_dict(), "columns": options.to_dict()}, indent=2, ensure_ascii=False)
         + "\n"
     )
 

@@ -6,7 +6,7 @@ from calibkit.audit.options import CONFORMAL_TASKS
 from calibkit.audit.risk import risk_rule
 from calibkit.audit.splits import split
 from calibkit.audit.study import Study, lazy
-from calibkit.data.roles import OUTPUT_ROLES
+from calibkit.core.roles import OUTPUT_ROLES
 from calibkit.export.export import Export, make_export
 from calibkit.export.pipeline import Pipeline
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibkit.audit.study import Study, lazy
-from calibkit.data.splits import PARTS, Split, deal
+from calibkit.core.splits import PARTS, Split, deal
 from calibkit.maps.registry import NONE
 from calibkit.stats.arrays import IntArray
 from calibkit.stats.streams import stream

@@ -10,14 +10,14 @@ from calibkit.audit.findings import all_findings
 from calibkit.audit.findings.batch import batch_findings
 from calibkit.audit.findings.finding import Finding
 from calibkit.audit.study import Study, unless_too_few
-from calibkit.calibration.diagnostics import observed_over_expected
-from calibkit.calibration.noise import judge, mean_estimate
-from calibkit.calibration.subgroups import RankedGroup
 from calibkit.conformal.answers import Answer
-from calibkit.conformal.coverage import Coverage
+from calibkit.conformal.coverage_checks import Coverage
 from calibkit.errors import require_choice
 from calibkit.export.document import strict
 from calibkit.maps.registry import NONE
+from calibkit.metrics.diagnostics import observed_over_expected
+from calibkit.metrics.noise import judge, mean_estimate
+from calibkit.metrics.subgroups import RankedGroup
 from calibkit.stats.intervals import SIGNIFICANCE, Estimate
 
 FORMAT = 1

@@ -15,11 +15,11 @@ from calibkit.audit.study import Study
 from calibkit.audit.summary import batch_summary, summary
 from calibkit.cli.options import FILE, audit_options, open_study
 from calibkit.cli.serve import serve
-from calibkit.data.formats import read_bytes, read_table
-from calibkit.data.table import Table
-from calibkit.data.writing import whole_file, write_csv, write_whole
+from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
+from calibkit.reading.formats import read_bytes, read_table
+from calibkit.reading.writing import whole_file, write_csv, write_whole
 from calibkit.report.terminal import printable, render_text
 from calibkit.version import __version__
 

@@ -10,19 +10,29 @@ from click.core import ParameterSource
 
 from calibkit.audit.settings_file import read_settings
 from calibkit.audit.study import Study
-from calibkit.conformal.regression import INTERVAL_SCORES
-from calibkit.conformal.scores import SCORES
-from calibkit.data.reader import read_predictions, with_origin
-from calibkit.data.roles import SCALES, TASKS, Roles
+from calibkit.conformal.interval_scores import INTERVAL_SCORES
+from calibkit.conformal.set_scores import SCORES
+from calibkit.core.roles import OPTIONS, Option, ReadOptions
 from calibkit.errors import InputError
 from calibkit.maps.registry import AUTO, MAPS, NONE
+from calibkit.reading.reader import read_predictions, with_origin
 from calibkit.settings import BINNINGS, DEFAULTS, REDUCTIONS, RISKS, Settings
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def _column(flag: str, help: str, multiple: bool = False) -> Callable[[Any], Any]:
-    return click.option(flag, metavar="COL", multiple=multiple, help=help)
+def _reading(name: str, option: Option) -> Callable[[Any], Any]:
+    flag = f"--{option.flag or name.replace('_', '-')}"
+    if option.kind is bool:
+        return click.option(flag, name, is_flag=True, help=option.help)
+    return click.option(
+        flag,
+        name,
+        type=click.Choice(option.choices) if option.choices else option.kind,
+        metavar="COL" if option.side else option.metavar or None,
+        multiple=option.repeatable,
+        help=f"{option.help} Repeatable." if option.repeatable else option.help,
+    )
 
 
 def _setting(name: str, help: str, choices: Any = None) -> Callable[[Any], Any]:
@@ -30,33 +40,9 @@ def _setting(name: str, help: str, choices: Any = None) -> Callable[[Any], Any]:
     return click.option(f"--{name}", type=kind, default=getattr(DEFAULTS, name), help=help)
 
 
-OPTIONS = [
-    _column("--label", "What happened. Repeat it, in --proba's order, for one-hot or multilabel data.", multiple=True),
-    _column("--proba", "A predicted probability. Repeat it for each class.", multiple=True),
-    click.option(
-        "--class",
-        "classes",
-        metavar="NAME",
-        multiple=True,
-        help="Each probability's class, where its column does not say.",
-    ),
-    click.option("--positive", metavar="CLASS", help="The class that a single probability is for."),
-    _column("--group", "Check these groups one by one. Repeatable.", multiple=True),
-    _column("--split", "Your own split, with the values fit, calibration and test."),
-    _column("--cluster", "Keep rows with the same value, such as a patient, on one side of each split."),
-    _column("--confidence", "Top label only: the probability of the predicted class."),
-    _column("--predicted", "Top label only: the predicted class."),
-    _column("--correct", "Top label only: whether the prediction was right."),
-    _column("--prediction", "Regression: the predicted value."),
-    _column("--lower", "Regression: the model's own lower bound."),
-    _column("--upper", "Regression: the model's own upper bound."),
-    _column("--sigma", "Regression: the model's own spread."),
-    click.option("--task", type=click.Choice(TASKS), help="Inferred when left out, as the columns are."),
-    click.option("--scale", type=click.Choice(SCALES), help="How the probabilities are written."),
-    click.option("--drop-invalid", is_flag=True, help="Leave invalid rows out, and count them."),
-    click.option("--sheet", help="The sheet to read, in a workbook with several."),
+FLAGS = [
+    *(_reading(name, option) for name, option in OPTIONS.items()),
     click.option("--labels", type=FILE, help="A second file that holds the labels."),
-    _column("--id", "The column that joins the two files."),
     click.option("--settings", type=FILE, help="A JSON file of settings and columns. Flags override it."),
     _setting("bins", "The number of bins."),
     _setting("binning", "Bins of equal width, or of equal mass.", BINNINGS),
@@ -83,7 +69,7 @@ OPTIONS = [
 
 
 def audit_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(OPTIONS):
+    for option in reversed(FLAGS):
         command = option(command)
     return command
 
@@ -97,11 +83,11 @@ def open_study(file: Path, options: dict[str, Any], with_hash: bool = False) -> 
         typed["costs"] = dict(map(_cost, typed["costs"]))
     settings, roles = read_settings(options["settings"]) if options["settings"] else ({}, {})
     settings |= {each.name: typed[each.name] for each in fields(Settings) if each.name in typed}
-    roles |= {each.name: typed[each.name] for each in fields(Roles) if each.name in typed}
+    roles |= {name: typed[name] for name in OPTIONS if name in typed}
     chosen = Settings.from_dict(settings)
     if "costs" in typed and chosen.risk != "class-cost":
         raise InputError("--cost has no effect without --risk class-cost. Add it.")
-    data = read_predictions(file, Roles.from_dict(roles), options["labels"])
+    data = read_predictions(file, ReadOptions.from_dict(roles), options["labels"])
     return Study(with_origin(data, file, options["labels"]) if with_hash else data, chosen)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from calibkit.data.limits import max_megabytes
+from calibkit.reading.limits import max_megabytes
 
 PACKAGE = Path(__file__).resolve().parents[1]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from calibkit.data.outputs import Forecast
+from calibkit.core.forecast import Forecast
 from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray, pick
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.conformal.scores import SCORES, Penalty
+from calibkit.conformal.set_scores import SCORES, Penalty
 from calibkit.stats.arrays import NARROW, Array, BoolArray, FloatArray, IntArray, blocks, by_class, pick
 from calibkit.stats.streams import row_uniforms
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from calibkit.conformal.answers import Inputs, Sets
 from calibkit.conformal.scorer import Scorer
-from calibkit.conformal.scores import Penalty
+from calibkit.conformal.set_scores import Penalty
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.data.arrays import checked_groups, checked_like
-from calibkit.data.splits import deal
+from calibkit.core.array_checks import checked_groups, checked_like
+from calibkit.core.splits import deal
 from calibkit.stats.arrays import BoolArray, FloatArray, IntArray, pick, two_columns
 from calibkit.stats.order import conformal_threshold
 from calibkit.stats.streams import sample_rows, stream

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.data.text import Levels, find_names
+from calibkit.core.text import Levels, find_names
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, members_of
 from calibkit.stats.order import conformal_threshold, rows_for_finite_threshold

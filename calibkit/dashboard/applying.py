@@ -6,10 +6,10 @@ import streamlit as st
 
 from calibkit.dashboard import columns, intake, loading, state
 from calibkit.dashboard.render import download, draw, fold
-from calibkit.data.formats import read_bytes
-from calibkit.data.writing import csv_bytes
 from calibkit.errors import InputError
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
+from calibkit.reading.formats import read_bytes
+from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Note
 from calibkit.store.uploads import Upload
 from calibkit.wording import count, listing

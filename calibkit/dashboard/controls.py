@@ -8,9 +8,9 @@ import streamlit as st
 from calibkit.audit.maps import unused_recommendation
 from calibkit.audit.options import EXCLUSIVE_TASKS, map_choices, score_choices
 from calibkit.audit.study import Study
-from calibkit.conformal.scores import SCORES
+from calibkit.conformal.set_scores import SCORES
+from calibkit.core.predictions import Predictions
 from calibkit.dashboard import state
-from calibkit.data.predictions import Predictions
 from calibkit.maps.calibrator import MAX_PAIRED_CLASSES
 from calibkit.maps.registry import map_title
 from calibkit.report.sections.sets import score_title

@@ -7,9 +7,9 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from calibkit.dashboard import loading, navigation, state
 from calibkit.dashboard.render import draw
-from calibkit.data.examples import EXAMPLES, FOLDER, Example
-from calibkit.data.limits import max_megabytes
 from calibkit.errors import InputError
+from calibkit.reading.examples import EXAMPLES, FOLDER, Example
+from calibkit.reading.limits import max_megabytes
 from calibkit.report.blocks import Answer, Heading, Note, Table
 from calibkit.store.uploads import Upload
 
@@ -84,6 +84,6 @@ def examples(then: str | None) -> None:
 
 def _open(example: Example) -> None:
     store = loading.uploads()
-    state.begin(store.add(example.file, (FOLDER / example.file).read_bytes(), example.roles))
+    state.begin(store.add(example.file, (FOLDER / example.file).read_bytes(), example.options))
     if example.batch:
         state.set_token("batch", store.add(example.batch, (FOLDER / example.batch).read_bytes()).token)

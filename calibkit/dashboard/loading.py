@@ -10,12 +10,12 @@ import pyarrow as pa
 import streamlit as st
 
 from calibkit.audit.study import Memo
-from calibkit.data.limits import MEGABYTE, configured
-from calibkit.data.predictions import Origin, Predictions
-from calibkit.data.reader import open_table, predictions_from
-from calibkit.data.table import Table
-from calibkit.data.text import as_text
+from calibkit.core.predictions import Origin, Predictions
+from calibkit.core.table import Table
+from calibkit.core.text import as_text
 from calibkit.errors import InputError
+from calibkit.reading.limits import MEGABYTE, configured
+from calibkit.reading.reader import open_table, predictions_from
 from calibkit.store.audits import Audits
 from calibkit.store.database import Database, default_folder
 from calibkit.store.uploads import Upload, Uploads
@@ -106,7 +106,7 @@ def _load(upload: Upload, with_roles: bool) -> Loaded:
     loaded, store = Loaded(), uploads()
     try:
         table = open_table(
-            store.path(upload.file), upload.roles, store.path(upload.labels_file) if upload.labels_file else None
+            store.path(upload.file), upload.options, store.path(upload.labels_file) if upload.labels_file else None
         )
         loaded.columns = list(table.columns)
         head = {name: as_text(table.columns[name].slice(0, PREVIEW_ROWS)) for name in loaded.columns[:PREVIEW_COLUMNS]}
@@ -115,7 +115,7 @@ def _load(upload: Upload, with_roles: bool) -> Loaded:
         )
         if with_roles:
             origin = Origin(upload.name, upload.file, upload.labels_name or "")
-            loaded.data = replace(predictions_from(table, upload.roles), origin=origin)
+            loaded.data = replace(predictions_from(table, upload.options), origin=origin)
         else:
             loaded.table = table
     except InputError as error:

@@ -7,9 +7,9 @@ import streamlit as st
 
 from calibkit.audit.compare import other_columns, study_of_columns
 from calibkit.audit.study import Study
+from calibkit.core.roles import OUTPUT_ROLES
 from calibkit.dashboard import columns, intake, loading, state
 from calibkit.dashboard.render import draw
-from calibkit.data.roles import OUTPUT_ROLES
 from calibkit.report.blocks import Note
 from calibkit.report.sections.compare import MAX_MODELS
 from calibkit.settings import Settings
@@ -57,6 +57,6 @@ def name_of(names: tuple[str, ...]) -> str:
 
 def _add(study: Study, tokens: list[str], new: Upload) -> None:
     """A file with the audited one's columns is read the same way."""
-    like = replace(study.data.given, group=(), split=None, cluster=None, id=None, sheet=None)
-    same = loading.uploads().record(replace(new, roles=like))
+    like = study.data.given.changed(group=(), split=None, cluster=None, id=None, sheet=None)
+    same = loading.uploads().record(replace(new, options=like))
     state.set_token("models", " ".join([*tokens, (new if loading.load(same).error else same).token]))

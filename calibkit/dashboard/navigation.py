@@ -7,8 +7,8 @@ from typing import Any
 import streamlit as st
 
 from calibkit.audit.options import CONFORMAL_TASKS, EXCLUSIVE_TASKS, PROBABILITY_TASKS
+from calibkit.core.tasks import TASKS
 from calibkit.dashboard import state
-from calibkit.data.roles import TASKS
 
 
 @dataclass(frozen=True)

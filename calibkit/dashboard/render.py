@@ -10,8 +10,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from calibkit.dashboard import navigation, state
-from calibkit.data.limits import MEGABYTE
 from calibkit.figures.theme import CONFIG
+from calibkit.reading.limits import MEGABYTE
 from calibkit.report import blocks
 from calibkit.report.blocks import Block, Section, blocks_of
 from calibkit.report.html import fragment

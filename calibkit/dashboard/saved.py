@@ -94,7 +94,7 @@ def _actions(saved: SavedAudit) -> None:
         download("Report", "report.html", lambda: render_report(saved.report).encode(), primary=True)
         if export := saved.export:
             download("Export", "export.json", export.encode())
-        download("Settings", "settings.json", settings_json(saved.settings, saved.upload.roles).encode())
+        download("Settings", "settings.json", settings_json(saved.settings, saved.upload.options).encode())
         with st.popover("Link", icon=":material/link:"):
             st.code(f"{(st.context.url or '').rstrip('/')}?audit={saved.entry.id}", language=None)
         if st.button(

@@ -7,8 +7,8 @@ from typing import Any
 import streamlit as st
 
 from calibkit.audit.study import Study
+from calibkit.core.predictions import Predictions
 from calibkit.dashboard import loading, progress
-from calibkit.data.predictions import Predictions
 from calibkit.errors import InputError
 from calibkit.settings import DEFAULTS, Settings
 from calibkit.store.uploads import Upload
@@ -77,10 +77,10 @@ def begin(new: Upload, chosen: Settings | None = None) -> None:
         change(**chosen.to_dict())
 
 
-def reread(current: Upload | None = None, /, **roles: Any) -> None:
-    """A file of this session, the audited one unless given, under other roles."""
+def reread(current: Upload | None = None, /, **changes: Any) -> None:
+    """A file of this session, the audited one unless given, read another way."""
     if current := current or upload():
-        changed = loading.uploads().record(replace(current, roles=replace(current.roles, **roles)))
+        changed = loading.uploads().record(replace(current, options=current.options.changed(**changes)))
         st.session_state.files = {
             name: each.replace(current.token, changed.token) for name, each in st.session_state.files.items()
         }

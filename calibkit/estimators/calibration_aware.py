@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from calibkit.calibration.smooth import MMCE_WIDTH, laplace_sums
 from calibkit.errors import InputError
+from calibkit.metrics.smooth import MMCE_WIDTH, laplace_sums
 from calibkit.stats.arrays import Array, FloatArray, pick, softmax, top_class
 
 BATCH_ROWS = 512

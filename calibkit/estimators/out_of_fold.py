@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from calibkit.data.formats import arrow_column
-from calibkit.data.predictions import Predictions
+from calibkit.core.predictions import Predictions
+from calibkit.core.table import arrow_column
 from calibkit.estimators.folds import (
     fit_copies,
     partition,

@@ -6,13 +6,13 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from calibkit.conformal.regression import INTERVAL_SCORES, IntervalPredictor
+from calibkit.conformal.interval_scores import INTERVAL_SCORES, IntervalPredictor
 from calibkit.conformal.scorer import Scorer
-from calibkit.conformal.scores import SCORES, Penalty
+from calibkit.conformal.set_scores import SCORES, Penalty
 from calibkit.conformal.sets import SetPredictor
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.data.groups import GroupRule
-from calibkit.data.roles import OUTPUT_ROLES, Roles
+from calibkit.core.groups import GroupRule
+from calibkit.core.roles import OUTPUT_ROLES, Roles
 from calibkit.export.pipeline import Pipeline, Predictor, RiskRule
 from calibkit.maps.calibrator import Calibrator
 from calibkit.maps.registry import MAPS

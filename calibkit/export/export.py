@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibkit.data.formats import read_bytes, read_table
-from calibkit.data.predictions import Predictions
-from calibkit.data.table import Table
-from calibkit.data.writing import write_whole
+from calibkit.core.predictions import Predictions
+from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.export.document import FORMAT, Document, checksum, describe, rebuild
 from calibkit.export.pipeline import Pipeline
 from calibkit.export.vectors import make_vectors, vectors_hold
+from calibkit.reading.formats import read_bytes, read_table
+from calibkit.reading.writing import write_whole
 from calibkit.version import __version__
 from calibkit.wording import listing
 

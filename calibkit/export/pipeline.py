@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from calibkit.conformal.answers import Answer, Inputs, Sets
-from calibkit.conformal.regression import IntervalPredictor
+from calibkit.conformal.interval_scores import IntervalPredictor
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.sets import SetPredictor
-from calibkit.data.groups import GroupRule
-from calibkit.data.outputs import Outputs, read_outputs
-from calibkit.data.roles import OUTPUT_ROLES, Roles
-from calibkit.data.table import Table, describe_problems
+from calibkit.core.groups import GroupRule
+from calibkit.core.roles import OUTPUT_ROLES, Roles
+from calibkit.core.table import Table, describe_problems
 from calibkit.errors import InputError
 from calibkit.maps.calibrator import Calibrator
+from calibkit.reading.outputs import Outputs, read_outputs
 from calibkit.stats.arrays import FloatArray
 from calibkit.wording import count, listing
 

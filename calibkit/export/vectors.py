@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibkit.data.formats import read_table
-from calibkit.data.predictions import Predictions
-from calibkit.data.roles import FORECAST_ROLES
-from calibkit.data.text import as_text
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import FORECAST_ROLES
+from calibkit.core.text import as_text
 from calibkit.export.document import strict
 from calibkit.export.pipeline import Pipeline
+from calibkit.reading.formats import read_table
 from calibkit.stats.arrays import FloatArray, IntArray, log_odds
 
 VECTORS = 5

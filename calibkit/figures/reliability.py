@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from calibkit.calibration.distribution import DistributionError
-from calibkit.calibration.noise import BinEvidence
-from calibkit.calibration.smooth import SmoothCurve
 from calibkit.figures import theme
 from calibkit.figures.theme import Trace, axis, figure, guide, line, literal, numbers
 from calibkit.maps.curves import Curve
+from calibkit.metrics.distribution import DistributionError
+from calibkit.metrics.noise import BinEvidence
+from calibkit.metrics.smooth import SmoothCurve
 from calibkit.stats.arrays import FloatArray, log_odds
 from calibkit.stats.bins import BinTable
 from calibkit.stats.ranked import Ranked

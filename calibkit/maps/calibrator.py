@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calibkit.data.arrays import checked_like
+from calibkit.core.array_checks import checked_like
 from calibkit.errors import InputError
 from calibkit.maps.base import Map
 from calibkit.maps.registry import MAPS, NONE

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.calibration.scores import class_prior, decisions, row_accuracy, row_brier, row_log_loss
-from calibkit.data.splits import deal
+from calibkit.core.splits import deal
 from calibkit.errors import TooFewRows
 from calibkit.maps.calibrator import Calibrator, class_limit
 from calibkit.maps.registry import MAPS, NONE, PRIOR
+from calibkit.metrics.proper_scores import class_prior, decisions, row_accuracy, row_brier, row_log_loss
 from calibkit.stats import intervals
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.intervals import SIGNIFICANCE, Estimate

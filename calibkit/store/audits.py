@@ -8,7 +8,7 @@ from typing import Any
 from calibkit.audit import shipping
 from calibkit.audit.study import Study, unless_too_few
 from calibkit.audit.summary import summary
-from calibkit.data.roles import Roles
+from calibkit.core.roles import ReadOptions
 from calibkit.errors import InputError, require_choice
 from calibkit.report.document import Report, Review, freeze, full_report, thaw
 from calibkit.report.sections.summary import decision
@@ -79,7 +79,7 @@ class Audits:
             "file": upload.file,
             "labels_name": upload.labels_name,
             "labels_file": upload.labels_file,
-            "roles": json.dumps(upload.roles.to_dict()),
+            "roles": json.dumps(upload.options.to_dict()),
             "settings": json.dumps(study.settings.to_dict()),
             "summary": json.dumps(summary(study), allow_nan=False),
             "export": export and export.to_json(),
@@ -121,7 +121,7 @@ class Audits:
             Upload(
                 row["file_name"],
                 row["file"],
-                Roles.from_dict(json.loads(row["roles"])),
+                ReadOptions.from_dict(json.loads(row["roles"])),
                 row["labels_name"],
                 row["labels_file"],
             ),

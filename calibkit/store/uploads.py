@@ -7,10 +7,10 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from calibkit.data.limits import check_size, configured
-from calibkit.data.roles import Roles
-from calibkit.data.writing import write_whole
+from calibkit.core.roles import ReadOptions
 from calibkit.errors import InputError
+from calibkit.reading.limits import check_size, configured
+from calibkit.reading.writing import write_whole
 from calibkit.store.database import Database
 
 HOUR = 3600
@@ -22,7 +22,7 @@ class Upload:
 
     name: str
     file: str
-    roles: Roles = Roles()
+    options: ReadOptions = ReadOptions()
     labels_name: str | None = None
     labels_file: str | None = None
     token: str = ""
@@ -40,11 +40,11 @@ class Uploads:
     def path(self, file: str) -> Path:
         return self._database.files / file
 
-    def add(self, name: str, content: bytes | memoryview, roles: Roles = Roles()) -> Upload:
+    def add(self, name: str, content: bytes | memoryview, options: ReadOptions = ReadOptions()) -> Upload:
         check_size(len(content))
         self.sweep()
         # Recorded before it is written, so that a sweep elsewhere never takes the file for an orphan.
-        upload = self.record(Upload(name, hashlib.sha256(content).hexdigest(), roles))
+        upload = self.record(Upload(name, hashlib.sha256(content).hexdigest(), options))
         if not self.path(upload.file).exists():
             try:
                 write_whole(self.path(upload.file), content)
@@ -63,7 +63,7 @@ class Uploads:
         with self._database.transaction() as connection:
             connection.execute(
                 "INSERT INTO uploads VALUES (:token, :name, :file, :labels_name, :labels_file, :roles, :expires)",
-                vars(upload) | {"roles": json.dumps(upload.roles.to_dict())},
+                vars(upload) | {"roles": json.dumps(upload.options.to_dict())},
             )
         return upload
 
@@ -72,7 +72,10 @@ class Uploads:
             row = connection.execute(
                 "SELECT * FROM uploads WHERE token = ? AND expires > ?", (token, time.time())
             ).fetchone()
-        return row and replace(Upload(**row), roles=Roles.from_dict(json.loads(row["roles"])))
+        if row is None:
+            return None
+        stored = dict(row)
+        return Upload(options=ReadOptions.from_dict(json.loads(stored.pop("roles"))), **stored)
 
     def sweep(self) -> None:
         """Remove expired uploads, the files that nothing refers to, and what a crash left half written."""

@@ -16,7 +16,7 @@ from calibkit.audit.options import map_choices, score_choices
 from calibkit.audit.splits import split
 from calibkit.audit.study import Memo, Study
 from calibkit.audit.summary import summary
-from calibkit.data.roles import TASKS
+from calibkit.core.tasks import TASKS
 from tests.support import audit_of, binary, frame_of, levels, multiclass
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from calibkit.data.examples import EXAMPLES
+from calibkit.reading.examples import EXAMPLES
 from tests.browser.driver import PAGES, drop, free_port, go, menu, metrics, open_example, running, text, unfold, visit
 from tests.support import ROOT, frame_of, shared
 

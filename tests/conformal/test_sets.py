@@ -10,7 +10,7 @@ from mapie.classification import SplitConformalClassifier
 
 import calibkit as ck
 from calibkit.conformal.scorer import Scorer
-from calibkit.conformal.scores import SCORES, Penalty
+from calibkit.conformal.set_scores import SCORES, Penalty
 from calibkit.stats.order import conformal_threshold
 from tests.support import GivenProbabilities, assert_mean_at_least, assert_mean_is, multiclass
 

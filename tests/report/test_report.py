@@ -9,7 +9,7 @@ import pytest
 
 import calibkit as ck
 from calibkit.audit.audit import study_of
-from calibkit.data.roles import TASKS
+from calibkit.core.tasks import TASKS
 from calibkit.figures.theme import literal
 from calibkit.report.document import freeze, full_report, thaw
 from tests.support import HOSTILE, cli, frame_of, multiclass

@@ -14,7 +14,7 @@ import pytest
 
 import calibkit as ck
 from calibkit.audit.audit import study_of
-from calibkit.data.reader import read_predictions
+from calibkit.reading.reader import read_predictions
 from calibkit.report.document import freeze
 from calibkit.report.html import render_report
 from calibkit.store.audits import Audits
@@ -160,5 +160,5 @@ def test_each_frozen_store_opens_whole(tmp_path, version):
         assert json.loads(json.dumps(freeze(saved.report.sections))) == json.loads(sections)
         assert saved.report.reviews[0].reviewer in render_report(saved.report)
         assert ck.Export(json.loads(saved.export)).to_json() == saved.export
-        data = read_predictions(Uploads(database).path(saved.upload.file), saved.upload.roles)
+        data = read_predictions(Uploads(database).path(saved.upload.file), saved.upload.options)
         assert ck.Audit(data, saved.settings).summary("data")["sha256"] == saved.summary["data"]["sha256"]

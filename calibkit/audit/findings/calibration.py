@@ -7,14 +7,14 @@ import numpy as np
 from calibkit.audit import calibration, maps
 from calibkit.audit.findings.finding import STANDING, Finding, ece_name, first_few, with_interval
 from calibkit.audit.study import Study, lazy
-from calibkit.calibration.diagnostics import observed_over_expected
-from calibkit.calibration.events import CONFIDENCE, judged_views
-from calibkit.calibration.noise import fails
-from calibkit.calibration.subgroups import RankedGroup
-from calibkit.data.predictions import Predictions
-from calibkit.data.splits import PARTS
+from calibkit.core.predictions import Predictions
+from calibkit.core.splits import PARTS
 from calibkit.errors import TooFewRows
 from calibkit.maps.registry import AUTO, NONE, map_title
+from calibkit.metrics.diagnostics import observed_over_expected
+from calibkit.metrics.events import CONFIDENCE, judged_views
+from calibkit.metrics.noise import fails
+from calibkit.metrics.subgroups import RankedGroup
 from calibkit.stats.intervals import SIGNIFICANCE, TAIL
 from calibkit.wording import count, decimal, percent, quote
 

@@ -7,8 +7,8 @@ from calibkit.audit import conformal, coverage, risk, splits
 from calibkit.audit.findings.finding import Finding, first_few, share_with_interval, with_interval
 from calibkit.audit.options import CONFORMAL_TASKS
 from calibkit.audit.study import Study
-from calibkit.conformal.coverage import Coverage, Slice
-from calibkit.conformal.risk import rows_to_achieve
+from calibkit.conformal.coverage_checks import Coverage, Slice
+from calibkit.conformal.risk_control import rows_to_achieve
 from calibkit.errors import TooFewRows
 from calibkit.stats.intervals import TAIL
 from calibkit.stats.order import rows_for_finite_threshold

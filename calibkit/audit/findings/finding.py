@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from calibkit.calibration.events import CONFIDENCE
-from calibkit.data.predictions import Predictions
+from calibkit.core.predictions import Predictions
+from calibkit.metrics.events import CONFIDENCE
 from calibkit.stats.intervals import Estimate
 from calibkit.wording import decimal, percent, quote
 

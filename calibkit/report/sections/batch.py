@@ -5,9 +5,9 @@ from functools import partial
 
 from calibkit.audit.batch import Batch
 from calibkit.audit.findings.batch import batch_findings
-from calibkit.data.writing import csv_bytes
 from calibkit.export.export import output_columns
 from calibkit.figures import conformal, reliability
+from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import (
     Answer,
     Beside,

@@ -8,10 +8,10 @@ import scipy
 from calibkit.audit import calibration, scores
 from calibkit.audit.compare import Difference, paired_differences
 from calibkit.audit.study import Study
-from calibkit.calibration.events import CONFIDENCE
-from calibkit.data.labels import find_class
+from calibkit.core.labels import find_class
 from calibkit.figures import reliability, theme
 from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.metrics.events import CONFIDENCE
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
 from calibkit.report.sections.reliability import titles

@@ -9,7 +9,7 @@ from calibkit.audit import conformal, coverage
 from calibkit.audit.findings.conformal import details, overall_coverage, slice_name
 from calibkit.audit.findings.finding import worst_first
 from calibkit.audit.study import Study
-from calibkit.conformal.coverage import Slice
+from calibkit.conformal.coverage_checks import Slice
 from calibkit.figures import conformal as figures
 from calibkit.figures import theme
 from calibkit.figures.ranking import Entry, ranked_estimates

@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from calibkit.audit.maps import shipped_map
 from calibkit.audit.options import CONFORMAL_TASKS
 from calibkit.audit.study import Study, unless_too_few
-from calibkit.data.predictions import Predictions
-from calibkit.data.roles import FORECAST_ROLES, OUTPUT_ROLES
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import FORECAST_ROLES, OUTPUT_ROLES
 from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
 from calibkit.settings import DEFAULTS
@@ -92,7 +93,7 @@ def export_contents(study: Study) -> str:
 def command_for(study: Study) -> str:
     """The command line that gives the same numbers."""
     data, defaults = study.data, DEFAULTS.to_dict()
-    options: dict[str, Any] = data.roles.to_dict()
+    options: dict[str, Any] = replace(data.given, roles=data.roles).to_dict()
     if data.task == "top-label":
         del options["classes"]
     if len(data.classes) > MAX_NAMED_COLUMNS:

@@ -10,12 +10,12 @@ from calibkit.audit.findings.calibration import VERDICT_LEVELS, direction, verdi
 from calibkit.audit.findings.finding import STANDING, ece_name, with_interval
 from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.study import Study
-from calibkit.calibration.diagnostics import observed_over_expected
-from calibkit.calibration.events import CONFIDENCE
-from calibkit.calibration.noise import BinEvidence, Ece, judge
-from calibkit.data.predictions import Predictions
-from calibkit.data.writing import csv_bytes
+from calibkit.core.predictions import Predictions
 from calibkit.figures import reliability as figures
+from calibkit.metrics.diagnostics import observed_over_expected
+from calibkit.metrics.events import CONFIDENCE
+from calibkit.metrics.noise import BinEvidence, Ece, judge
+from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Beside, Block, Download, Figure, Fold, Metrics, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell, metric, span, stated, two_places
 from calibkit.report.terms import TERMS

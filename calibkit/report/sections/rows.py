@@ -10,8 +10,8 @@ from calibkit.audit import conformal
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.study import Study
 from calibkit.conformal.answers import Sets
-from calibkit.data.text import as_text
-from calibkit.data.writing import csv_bytes
+from calibkit.core.text import as_text
+from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Block, Note, Section, Table
 from calibkit.stats.arrays import IntArray
 from calibkit.stats.order import conformal_p_values

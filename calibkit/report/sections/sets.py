@@ -14,8 +14,8 @@ from calibkit.audit.options import score_choices
 from calibkit.audit.splits import clusters_of, split
 from calibkit.audit.study import Study
 from calibkit.conformal.answers import Intervals
-from calibkit.conformal.regression import INTERVAL_SCORES
-from calibkit.conformal.scores import SCORES
+from calibkit.conformal.interval_scores import INTERVAL_SCORES
+from calibkit.conformal.set_scores import SCORES
 from calibkit.figures import conformal as figures
 from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metric, Metrics, Note, Section, Table

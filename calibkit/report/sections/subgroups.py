@@ -6,9 +6,9 @@ from functools import partial
 from calibkit.audit import calibration
 from calibkit.audit.findings.calibration import group_name, judge_groups
 from calibkit.audit.study import Study
-from calibkit.calibration.subgroups import RankedGroup
 from calibkit.figures import reliability, theme
 from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.metrics.subgroups import RankedGroup
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
 from calibkit.report.sections.reliability import titles

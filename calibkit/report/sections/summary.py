@@ -8,8 +8,8 @@ from calibkit.audit.findings import UNDECIDED, blocking, headline, quick_finding
 from calibkit.audit.findings.calibration import recommendation
 from calibkit.audit.findings.finding import Finding
 from calibkit.audit.study import Study, unless_too_few
-from calibkit.calibration.events import CONFIDENCE
 from calibkit.maps.registry import NONE, map_title
+from calibkit.metrics.events import CONFIDENCE
 from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Metric, Metrics, Note, Section
 from calibkit.report.numbers import metric
 from calibkit.report.sections.reliability import diagram

@@ -1,0 +1,90 @@
+"""Conformal risk control (Angelopoulos et al., 2024): the smallest λ with (n · mean loss + B) / (n + 1) ≤ α."""
+
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calibkit.core.array_checks import finite_column
+from calibkit.errors import InputError
+from calibkit.settings import checked_share
+from calibkit.stats.arrays import Array, FloatArray, IntArray, pick
+
+
+@dataclass(frozen=True)
+class Misses:
+    """A loss made of true classes, each of which costs its row `weight` when its score, 1 − p, exceeds λ."""
+
+    scores: FloatArray
+    weights: FloatArray
+    # Each true class's row, counted among the rows that can have a loss at all.
+    owners: IntArray
+    counted: IntArray
+    bound: float
+
+    @classmethod
+    def of_labels(cls, proba: FloatArray, truth: Any) -> "Misses":
+        """The share of a row's true labels that are missed. A row without any has no false-negative rate."""
+        counted = np.flatnonzero(truth.any(axis=1))
+        owners, columns = np.nonzero(truth[counted])
+        return cls(1 - proba[counted[owners], columns], 1 / np.bincount(owners)[owners], owners, counted, 1.0)
+
+    @classmethod
+    def of_costs(cls, proba: FloatArray, y: IntArray, costs: FloatArray) -> "Misses":
+        rows = np.arange(len(y))
+        return cls(1 - pick(proba, y), costs[y], rows, rows, float(costs.max()))
+
+    def row_losses(self, threshold: float) -> Array:
+        return np.bincount(self.owners, self.weights * (self.scores > threshold), len(self.counted))
+
+    def total_losses(self, thresholds: FloatArray) -> FloatArray:
+        order = np.argsort(self.scores)
+        remaining = np.append(np.cumsum(self.weights[order][::-1])[::-1], 0)
+        return remaining[np.searchsorted(self.scores[order], thresholds, side="right")]
+
+    def threshold(self, alpha: float) -> float:
+        """Infinite, which keeps every class, where α is not achievable with this many rows."""
+        candidates = np.append(0.0, np.sort(self.scores))
+        allowed = _is_bounded(self.total_losses(candidates), len(self.counted), self.bound, alpha)
+        return float(candidates[allowed.argmax()]) if allowed.any() else math.inf
+
+
+def rows_to_achieve(alpha: float, bound: float) -> int:
+    return max(math.ceil(bound / alpha - 1e-9) - 1, 0)
+
+
+def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0.1, bound: float = 1.0) -> float:
+    """The smallest of `thresholds` at which the expected loss of a new row is at most `alpha`.
+
+    `loss(threshold)` returns one loss for each calibration row, from 0 to `bound`, and must not rise with the
+    threshold. Returns infinity where no threshold achieves `alpha`.
+    """
+    if not 0 < bound < math.inf:
+        raise InputError(f"bound must be a finite number above 0. It is {bound!r}.")
+    checked_share("alpha / bound", alpha / bound)
+    candidates = np.unique(finite_column(thresholds, "thresholds")).tolist()
+    seen: dict[float, FloatArray] = {}
+
+    def is_bounded(threshold: float) -> bool:
+        losses = finite_column(loss(threshold), "The loss")
+        if losses.min() < 0 or losses.max() > bound:
+            raise InputError(f"The loss must lie from 0 to bound={bound}, and does not at the threshold {threshold}.")
+        for other, earlier in seen.items():
+            if earlier.shape != losses.shape or ((losses - earlier) * np.sign(threshold - other) > 1e-12).any():
+                raise InputError(
+                    f"Each row's loss must fall as the threshold rises, but not so at {other} and {threshold}."
+                )
+        seen[threshold] = losses
+        return bool(_is_bounded(losses.sum(), len(losses), bound, alpha))
+
+    is_bounded(candidates[0])
+    position = bisect.bisect_left(candidates, True, key=is_bounded)
+    return float(candidates[position]) if position < len(candidates) else math.inf
+
+
+def _is_bounded(total_loss: Any, rows: int, bound: float, alpha: float) -> Any:
+    # The slack lets an exact tie, such as 2 / 10 against 0.2, through rounding.
+    return total_loss + bound <= alpha * (rows + 1) * (1 + 1e-12)

@@ -1,0 +1,1 @@
+"""The types that every layer shares: tables, column roles, tasks, rows and validated predictions."""

@@ -1,0 +1,24 @@
+"""What a regression model predicts."""
+
+from dataclasses import dataclass
+
+from calibkit.stats.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A regression model's outputs. Without a point prediction of its own, the bounds' midpoint stands in."""
+
+    prediction: FloatArray
+    lower: FloatArray | None = None
+    upper: FloatArray | None = None
+    sigma: FloatArray | None = None
+
+    @classmethod
+    def of(cls, columns: dict[str, FloatArray]) -> "Forecast":
+        if "prediction" in columns:
+            return cls(**columns)
+        return cls((columns["lower"] + columns["upper"]) / 2, **columns)
+
+    def take(self, rows: IntArray) -> "Forecast":
+        return Forecast(**{role: values[rows] for role, values in vars(self).items() if values is not None})

@@ -1,0 +1,230 @@
+"""Validated predictions. Nothing after this type validates again."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibkit.core.array_checks import as_numbers, checked_pair, checked_proba, finite_column, refuse
+from calibkit.core.forecast import Forecast
+from calibkit.core.groups import MAX_GROUPS, GroupRule
+from calibkit.core.labels import class_stems, default_positive
+from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.table import Table, arrow_column
+from calibkit.core.text import Levels, as_text
+from calibkit.errors import InputError
+from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class, two_columns
+from calibkit.wording import quote
+
+MAX_OFFERED_COLUMNS = 300
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The files that were read, for the report."""
+
+    name: str = ""
+    sha256: str = ""
+    labels_name: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Predictions:
+    """A model's outputs beside what happened. Make one with `calibkit.read` or `Predictions.from_arrays`.
+
+    `y` holds class positions; for top-label data, 1 where the model was right; for multilabel data, a 0/1 column
+    for each label; for regression, the true values. `proba` has a column for each of `classes`.
+    """
+
+    y: Array
+    proba: FloatArray
+    roles: Roles
+    # The columns that are not the model's outputs: groups, features, ids.
+    table: Table
+    forecast: Forecast | None = None
+    parts: IntArray | None = None
+    clusters: IntArray | None = None
+    rows_dropped: int = 0
+    notices: tuple[str, ...] = ()
+    # What the user said, before inference completed it.
+    given: ReadOptions = ReadOptions()
+    has_vector_cells: bool = False
+    # Whether the values show by themselves that they are on another scale than probabilities.
+    scale_shows: bool = False
+    origin: Origin = Origin()
+    _groups: dict[str, tuple[GroupRule, Levels]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        for values in (self.y, self.proba, *(vars(self.forecast).values() if self.forecast else ())):
+            if values is not None:
+                values.flags.writeable = False
+        for column in self.roles.group:
+            self.groups(column)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        y: Any,
+        proba: Any = None,
+        *,
+        classes: Sequence[Any] | None = None,
+        groups: Mapping[str, Any] | None = None,
+        prediction: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        sigma: Any = None,
+    ) -> "Predictions":
+        """Classification from `proba`; multilabel if `y` has its shape; regression from `prediction` or bounds."""
+        forecast = {"prediction": prediction, "lower": lower, "upper": upper, "sigma": sigma}
+        forecast = {role: values for role, values in forecast.items() if values is not None}
+        if (proba is None) == (not forecast):
+            raise InputError("Pass either proba, or for regression prediction, or lower and upper.")
+        if forecast:
+            data = _regression(y, forecast)
+        elif np.ndim(y) == 2 and np.shape(y)[1] > 1:
+            data = _multilabel(y, proba, classes)
+        else:
+            data = _classification(y, proba, classes)
+        columns = {str(name): arrow_column(values) for name, values in dict(() if groups is None else groups).items()}
+        for name, cells in columns.items():
+            if len(cells) != len(data):
+                raise InputError(f"Group {quote(name)} has {len(cells):,} values for {len(data):,} rows.")
+        return replace(
+            data, table=replace(data.table, columns=columns), roles=replace(data.roles, group=tuple(columns))
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A table that `calibkit.read` and the dashboard open."""
+        columns: dict[str, Any]
+        if self.forecast is not None:
+            columns = {"label": self.y} | {role: v for role, v in vars(self.forecast).items() if v is not None}
+        elif self.task == "top-label":
+            columns = {"correct": self.y, "confidence": self.proba[:, 1]}
+        else:
+            labels = {f"label_{name}": self.y[:, k] for k, name in enumerate(self.classes) if self.y.ndim == 2}
+            columns = labels or {"label": np.array(self.classes)[self.y]}
+            columns |= {f"proba_{name}": self.proba[:, k] for k, name in enumerate(self.classes)}
+        extra = self.roles.columns(("group", "split", "cluster"))
+        others = {name: as_text(self.table.columns[name]).to_pandas() for name in extra}
+        return pd.DataFrame(columns | {name + "_" * (name in columns): cells for name, cells in others.items()})
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __repr__(self) -> str:
+        return f"Predictions(task={self.task!r}, rows={len(self)}, classes={len(self.classes)})"
+
+    @property
+    def task(self) -> str:
+        return str(self.roles.task)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.roles.classes
+
+    @property
+    def positive(self) -> str | None:
+        return self.roles.positive
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the validated labels and predictions, so the same data has the same hash in any file format."""
+        digest = hashlib.sha256(json.dumps([self.task, self.classes, self.positive, self.y.shape]).encode())
+        for values in (self.y, self.proba, *(vars(self.forecast).values() if self.forecast else ())):
+            if values is not None and values.size:
+                digest.update(np.ascontiguousarray(values, dtype="<f8").data)
+        return digest.hexdigest()
+
+    @cached_property
+    def top(self) -> tuple[IntArray, FloatArray]:
+        """Each row's predicted class, and the confidence in it."""
+        if self.task == "top-label":
+            return np.ones(len(self), dtype=np.intp), self.proba[:, 1]
+        return top_class(self.proba)
+
+    @property
+    def other_columns(self) -> list[str]:
+        return [name for name in self.table.columns if name not in self.roles.columns(("label", "correct", "split"))]
+
+    @cached_property
+    def groupable_columns(self) -> list[str]:
+        """The other columns, less those that are plainly ids or free text."""
+
+        def is_groupable(name: str) -> bool:
+            head = Table({name: self.table.columns[name].slice(0, 2 * MAX_GROUPS)}, np.arange(0))
+            if len(Levels.of(head.columns[name]).names) <= max(min(len(self), 2 * MAX_GROUPS) // 4, 12):
+                return True
+            return GroupRule.fitting(head, name) != GroupRule(name)
+
+        return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_groupable(name)]
+
+    def groups(self, column: str) -> Levels:
+        return self._grouping(column)[1]
+
+    def group_rule(self, column: str) -> GroupRule:
+        return self._grouping(column)[0]
+
+    def _grouping(self, column: str) -> tuple[GroupRule, Levels]:
+        if column not in self._groups:
+            rule = GroupRule.fitting(self.table, self.table.resolve(column))
+            self._groups[column] = rule, rule.apply(self.table, most=MAX_GROUPS)
+        return self._groups[column]
+
+
+def _unnamed(y: Array, proba: FloatArray, roles: Roles, **rest: Any) -> Predictions:
+    return Predictions(y=y.copy(), proba=proba.copy(), roles=roles, table=Table({}, np.arange(len(y))), **rest)
+
+
+def _column_names(proba: Any, classes: Sequence[str]) -> tuple[str, ...]:
+    is_frame = isinstance(proba, pd.DataFrame)
+    return tuple(map(str, proba.columns)) if is_frame else tuple(f"proba_{name}" for name in classes)
+
+
+def _classification(y: Any, proba: Any, classes: Sequence[Any] | None) -> Predictions:
+    notices: list[str] = []
+    codes, values, names = checked_pair(y, proba, classes, notices)
+    positive = None if len(names) > 2 else names[1 if values.ndim == 1 else default_positive(names)]
+    roles = Roles(
+        task="binary" if positive else "multiclass",
+        label=("label",),
+        proba=_column_names(proba, names[1:] if values.ndim == 1 else names),
+        classes=names,
+        positive=positive,
+        scale="probability",
+    )
+    return _unnamed(codes, two_columns(values) if values.ndim == 1 else values, roles, notices=tuple(notices))
+
+
+def _multilabel(y: Any, proba: Any, classes: Sequence[Any] | None) -> Predictions:
+    flags, values = as_numbers(y, "y"), checked_proba(proba, exclusive=False)
+    if classes is None:
+        classes = (
+            class_stems(list(map(str, proba.columns))) if isinstance(proba, pd.DataFrame) else range(flags.shape[1])
+        )
+    names = tuple(map(str, classes))
+    if flags.shape != values.shape or len(set(names)) != flags.shape[1]:
+        raise InputError(f"y has the shape {flags.shape}; proba and classes need a column and a name for each label.")
+    refuse("y", "a label that is neither 0 nor 1", ~np.isin(flags, (0, 1)).all(axis=1), flags)
+    if (flags.sum(axis=1) == 1).all() and np.allclose(values.sum(axis=1), 1, atol=0.05):
+        return _classification(np.array(names)[flags.argmax(axis=1)], proba, names)
+    labels = tuple(f"label_{name}" for name in names)
+    roles = Roles(
+        task="multilabel", label=labels, proba=_column_names(proba, names), classes=names, scale="probability"
+    )
+    return _unnamed(flags.astype(np.int8), values, roles)
+
+
+def _regression(y: Any, forecast: dict[str, Any]) -> Predictions:
+    truth = finite_column(y, "y")
+    columns = {role: finite_column(values, role, len(truth)).copy() for role, values in forecast.items()}
+    if ("lower" in columns) != ("upper" in columns) or not columns.keys() & {"prediction", "lower"}:
+        raise InputError("Regression needs prediction, or both lower and upper.")
+    if "sigma" in columns:
+        refuse("sigma", "a negative spread", columns["sigma"] < 0, columns["sigma"])
+    roles = Roles.from_dict({"task": "regression", "label": "label"} | {role: role for role in columns})
+    return _unnamed(truth, np.empty((len(truth), 0)), roles, forecast=Forecast.of(columns))

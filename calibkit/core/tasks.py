@@ -1,0 +1,3 @@
+"""The kinds of prediction."""
+
+TASKS = ("binary", "multiclass", "top-label", "multilabel", "regression")

@@ -1,1 +1,0 @@
-"""From a file or arrays to validated `Predictions`: read a table, give its columns roles, check every row."""

@@ -1,0 +1,43 @@
+"""The bundled examples. scripts/make_examples.py writes their files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibkit.core.roles import ReadOptions, Roles
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    description: str
+    file: str
+    roles: Roles = Roles()
+    batch: str | None = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(roles=self.roles)
+
+
+EXAMPLES = (
+    Example(
+        "Tumour diagnosis",
+        "Two classes, with groups and a second model to compare.",
+        "tumours.csv",
+        Roles(proba=("p_logistic",), positive="malignant", group=("tumour_size",)),
+    ),
+    Example("Handwritten digits", "Ten classes, from a random forest that is clearly under-confident.", "digits.csv"),
+    Example("Three notions", "Forty rows that are calibrated class by class, yet not as a whole.", "three_notions.csv"),
+    Example(
+        "Diabetes progression", "Regression, with the model's own 90% bounds.", "diabetes.csv", Roles(group=("sex",))
+    ),
+    Example("Digit properties", "Multilabel: even, large, prime and looped can all apply at once.", "digit_labels.csv"),
+    Example(
+        "A shifted batch",
+        "An audit, and later rows with fainter writing and a few corrupted scans.",
+        "digits_audited.csv",
+        batch="digits_later.csv",
+    ),
+)

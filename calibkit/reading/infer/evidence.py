@@ -1,0 +1,172 @@
+"""What a column's name and a sample of its values suggest."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibkit.core.numbers import Numbers, is_vector_column, parse_numbers, parse_vectors
+from calibkit.core.roles import Roles
+from calibkit.core.table import Table
+from calibkit.core.text import Levels, caseless, words, yes_or_no
+from calibkit.errors import InputError, Question
+from calibkit.reading.vocabulary import (
+    FILLER_WORDS,
+    LABEL_WORDS,
+    OUTPUT_WORDS,
+    PREDICTED_WORDS,
+    PROBABILITY_WORDS,
+    TRUTH_WORDS,
+    WEAK_WORDS,
+)
+from calibkit.stats.arrays import Array, FloatArray
+from calibkit.stats.streams import sample_rows
+from calibkit.wording import listing, quote
+
+SAMPLE_ROWS = 2000
+# A column keeps its kind despite stray cells, so that validation can name them.
+MOST = 0.7
+
+
+class Column:
+    def __init__(self, sample: Table, name: str) -> None:
+        self._sample = sample
+        self.name = name
+        self.words = set(words(sample.headers.get(name, name)))
+        self.is_unnamed = sample.headers.get(name) == ""
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return parse_numbers(self._sample, self.name)
+
+    @cached_property
+    def finite(self) -> FloatArray:
+        return self.numbers.values[np.isfinite(self.numbers.values)]
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self._sample.columns[self.name])
+
+    @cached_property
+    def vectors(self) -> FloatArray | None:
+        is_vector = not self.is_numeric and is_vector_column(self._sample.columns[self.name])
+        return parse_vectors(self._sample, self.name) if is_vector else None
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        readable = ~np.isnan(self.numbers.values) | self.numbers.ambiguous
+        return bool(readable.any() and (readable.mean() >= 0.5 or readable.sum() >= 0.5 * self._filled))
+
+    @cached_property
+    def is_fraction(self) -> bool:
+        """Numeric, and more than labels with a few ties at 0.5."""
+        if self.numbers.ambiguous.any():
+            return self.is_numeric
+        fractions = self.finite[self.finite % 1 != 0]
+        return self.is_numeric and len(fractions) > 0 and not (self.is_flag and len(np.unique(fractions)) == 1)
+
+    @cached_property
+    def is_unit(self) -> bool:
+        return self.is_numeric and len(self.finite) > 0 and np.mean(np.abs(self.finite - 0.5) <= 0.5001) >= MOST
+
+    @cached_property
+    def is_flag(self) -> bool:
+        if self.is_numeric and np.isin(self.finite, (-1, 0, 1)).sum() < MOST * len(self.finite):
+            return False
+        is_flag = np.array([yes_or_no(name) is not None for name in self.levels.names])
+        return bool(self.levels.counts[is_flag].sum() >= max(MOST * self._filled, 1))
+
+    @property
+    def as_unit(self) -> FloatArray:
+        return self.numbers.values if self.is_unit else self.numbers.values / 100
+
+    @property
+    def is_label_vector(self) -> bool:
+        return self.label_rank > 0 and self.vectors is not None and bool(np.isin(self.vectors, (0, 1)).mean() >= MOST)
+
+    @property
+    def is_predicted(self) -> bool:
+        return bool(self.words & PREDICTED_WORDS) and not self.words & TRUTH_WORDS
+
+    @property
+    def label_rank(self) -> int:
+        """How strongly the name says "this is what happened"."""
+        if self.is_predicted or self.words & PROBABILITY_WORDS:
+            return 0
+        said = self.words & (TRUTH_WORDS | LABEL_WORDS)
+        others = self.words - said - FILLER_WORDS
+        if not said or (said <= WEAK_WORDS and not all(map(str.isdecimal, others))):
+            return 0
+        # "class_id" is a label, but "obs_id" and "event_id" number the rows.
+        if self.words & {"id", "idx"} and said <= {"obs", "event", "result"}:
+            return 0
+        only_label_words = not others
+        return 1 + only_label_words + 2 * (only_label_words and bool(self.words & TRUTH_WORDS))
+
+    @property
+    def _filled(self) -> int:
+        return int(self.levels.counts[[bool(name) for name in self.levels.names]].sum())
+
+
+class Evidence:
+    def __init__(self, table: Table, given: Roles, id_column: str | None = None) -> None:
+        self.table = table
+        self.given = given
+        self.notices: list[str] = []
+        rows = sample_rows(len(table), SAMPLE_ROWS, 0, "inference")
+        sample = table if len(rows) == len(table) else table.sample(rows)
+        self._columns = {name: Column(sample, name) for name in table.columns}
+        taken = {*given.columns(), id_column}
+        self.free = [column for name, column in self._columns.items() if name not in taken]
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name]
+
+    def note(self, notice: str) -> None:
+        self.notices.append(notice)
+
+    def matrix(self, names: Sequence[str]) -> FloatArray:
+        vectors = self[names[0]].vectors
+        return vectors if vectors is not None else np.column_stack([self[name].numbers.values for name in names])
+
+    def choose_label(self, candidates: Sequence[Column], outputs: Sequence[str]) -> str:
+        if not candidates:
+            others = [column.name for column in self.free if column.name not in outputs]
+            raise InputError(
+                f"No column looks like the true labels for {listing(outputs, 4)}"
+                + (f". The other columns are {listing(others, 12)}" if others else "")
+                + ". Name it with --label, or give a second file of labels with --labels and --id."
+            )
+        output_words = set.intersection(*(self[name].words for name in outputs)) - OUTPUT_WORDS
+
+        def rank(column: Column) -> int:
+            subject = column.words - TRUTH_WORDS
+            named_by_outputs = bool(subject) and subject <= output_words
+            by_name = max(column.label_rank, (3 + (subject != column.words)) * named_by_outputs)
+            return by_name + 10 * (column.name in self.table.label_file_columns)
+
+        best = max(map(rank, candidates))
+        # Some tools repeat the label under another name, and either copy gives the same numbers.
+        distinct: dict[Any, str] = {}
+        for column in candidates:
+            if rank(column) == best:
+                distinct.setdefault((*map(caseless, column.levels.names), column.levels.codes.tobytes()), column.name)
+        options = {name: {"label": (name,)} for name in distinct.values()}
+        label = choose(options, "Which column holds the true labels", "--label")["label"][0]
+        if len(candidates) > 1 or best == 0:
+            self.note(f"Column {quote(label)} was read as the true label.")
+        return label
+
+
+def choose(options: Mapping[str, Mapping[str, Any]], question: str, flag: str) -> Mapping[str, Any]:
+    """The only option, or a question."""
+    if len(options) > 1:
+        shown = [name if name.startswith('"') else quote(name) for name in options]
+        raise Question(f"{question}: {', or '.join(shown[:8])}?", f"Say so with {flag}.", options)
+    return next(iter(options.values()))
+
+
+def sums_to(values: Array, total: float) -> bool:
+    sums = values[np.isfinite(values).all(axis=1)].sum(axis=1)
+    return len(sums) > 0 and bool(np.mean(np.abs(sums / total - 1) <= 0.05) >= MOST)

@@ -1,0 +1,134 @@
+"""The model's side of a table: probabilities or forecasts, validated. Audits and exports read it alike."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from calibkit.core.forecast import Forecast
+from calibkit.core.labels import encode_labels, find_class
+from calibkit.core.numbers import is_vector_column, parse_numbers, parse_vectors
+from calibkit.core.probabilities import clip_to_unit, rescale_rows, rescaled_notice
+from calibkit.core.roles import FORECAST_ROLES, Roles
+from calibkit.core.table import Problem, Table
+from calibkit.core.text import Levels
+from calibkit.errors import InputError
+from calibkit.stats.arrays import FloatArray, sigmoid, softmax, two_columns
+from calibkit.wording import count, listing, quote
+
+
+@dataclass
+class Outputs:
+    """`proba` has a column for each class, and none for regression."""
+
+    proba: FloatArray
+    forecast: Forecast | None = None
+    problems: list[Problem] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    # On another scale, such as percent: the share of rows that were written between 0 and 1, like probabilities.
+    unit_share: float = 0.0
+
+
+def read_outputs(table: Table, roles: Roles) -> Outputs:
+    if roles.task == "regression":
+        return _read_forecast(table, roles)
+    names = roles.proba or (str(roles.confidence),)
+    values, problems = _read_matrix(table, names, roles.scale)
+    exclusive = values.shape[1] > 1 and roles.task != "multilabel"
+    if values.shape[1] != len(roles.classes) and (values.shape[1] > 1 or len(roles.classes) != 2):
+        raise InputError(
+            f"{listing(names)} hold {count(values.shape[1], 'number')} in a row, "
+            f"but there are {len(roles.classes)} classes: {listing(roles.classes)}."
+        )
+    proba = _to_probabilities(values, roles.scale, exclusive)
+    outside = clip_to_unit(proba)
+    if outside is not None:
+        advice = "If the values are percentages or logits, say so with --scale." if roles.scale == "probability" else ""
+        for position, name in enumerate(names):
+            invalid = outside[:, position] if len(names) > 1 else outside.any(axis=1)
+            problems += table.cell_problem(name, "not a probability from 0 to 1", invalid, advice)
+        proba[outside] = np.nan
+    outputs = Outputs(proba, None, problems)
+    if roles.scale != "probability":
+        highest, sample = 0.01 if roles.scale == "percent" else 1, values[:: len(values) // 2000 + 1]
+        outputs.unit_share = float(((sample >= 0) & (sample <= highest)).all(axis=1).mean()) if sample.any() else 0.0
+    if exclusive:
+        _check_sums(outputs, names, values)
+    elif roles.task != "multilabel":
+        outputs.proba = _both_classes(table, roles, outputs)
+    return outputs
+
+
+def _check_sums(outputs: Outputs, names: tuple[str, ...], values: FloatArray) -> None:
+    rescaled, invalid, sums = rescale_rows(outputs.proba)
+    subject = f"Column{'s' * (len(names) > 1)} {listing(names, 4)}"
+    if rescaled:
+        outputs.notices.append(rescaled_notice(rescaled))
+    if invalid.any():
+        advice = "Check that every class has its column." if invalid.mean() > 0.5 else ""
+        example = f"a sum of {sums[invalid][0]:.6g}"
+        outputs.problems.append(Problem(subject, "probabilities that do not sum to 1", invalid, example, advice))
+    if np.isnan(sums).any() and (impossible := np.isneginf(values).all(axis=1)).any():
+        outputs.problems.append(Problem(subject, "minus infinity for every class", np.asarray(impossible)))
+
+
+def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tuple[FloatArray, list[Problem]]:
+    # The logarithm of a probability of 0 is a fair value.
+    lowest = -np.inf if scale in ("logit", "log") else np.finfo(float).min
+    if len(names) == 1 and is_vector_column(table.columns[names[0]]):
+        values = parse_vectors(table, names[0])
+        invalid = ~((values >= lowest) & (values < np.inf)).all(axis=1)
+        values[invalid] = np.nan
+        fault = f"not a list of {values.shape[1]} numbers"
+        return values / 100 if scale == "percent" else values, table.cell_problem(names[0], fault, invalid)
+
+    def read(name: str) -> tuple[FloatArray, list[Problem]]:
+        numbers = parse_numbers(table, name)
+        column = numbers.values
+        if not np.isfinite(column).all():
+            column = np.where((column >= lowest) & ((column < np.inf) | (len(names) == 1)), column, np.nan)
+        problems = replace(numbers, values=column).problems(table, name, infinite_allowed=True)
+        return column / 100 if scale == "percent" and not numbers.percent_signs.any() else column, problems
+
+    values = np.empty((len(table), len(names)))
+
+    def fill(position: int) -> list[Problem]:
+        # Straight into the matrix: on large files, fresh memory for a second copy costs more than strided writes.
+        values[:, position], problems = read(names[position])
+        return problems
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        return values, [problem for found in pool.map(fill, range(len(names))) for problem in found]
+
+
+def _to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:
+    with np.errstate(invalid="ignore", over="ignore"):
+        if scale == "logit":
+            return softmax(values) if exclusive else sigmoid(values)
+        return np.exp(values) if scale == "log" else values
+
+
+def _both_classes(table: Table, roles: Roles, outputs: Outputs) -> FloatArray:
+    given = outputs.proba[:, 0]
+    if roles.task == "top-label":
+        return two_columns(given)
+    if roles.proba:
+        return two_columns(given, find_class(str(roles.positive), roles.classes))
+    name = str(roles.predicted)
+    predicted, _ = encode_labels(Levels.of(table.columns[name]), roles.classes)
+    outputs.problems += table.cell_problem(name, f"neither {' nor '.join(map(quote, roles.classes))}", predicted < 0)
+    return np.where((predicted == 1)[:, None], two_columns(given, 1), two_columns(given, 0))
+
+
+def _read_forecast(table: Table, roles: Roles) -> Outputs:
+    columns: dict[str, FloatArray] = {}
+    problems: list[Problem] = []
+    for role in FORECAST_ROLES:
+        if name := getattr(roles, role):
+            numbers = parse_numbers(table, name)
+            columns[role] = np.where(np.isfinite(numbers.values), numbers.values, np.nan)
+            problems += numbers.problems(table, name)
+    if roles.sigma:
+        problems += table.cell_problem(roles.sigma, "a negative spread", columns["sigma"] < 0)
+    return Outputs(np.empty((len(table), 0)), Forecast.of(columns), problems)

@@ -1,0 +1,159 @@
+"""Every row of a table, checked against complete roles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calibkit.core.labels import class_keys, encode_flags, encode_labels
+from calibkit.core.numbers import is_vector_column, parse_numbers, parse_vectors
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import FORECAST_ROLES, Roles
+from calibkit.core.splits import PARTS
+from calibkit.core.table import Problem, Table, describe_problems, invalid_rows
+from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_number
+from calibkit.errors import InputError, InvalidRows
+from calibkit.reading.outputs import read_outputs
+from calibkit.reading.vocabulary import TOTALS, VERDICTS
+from calibkit.stats.arrays import Array, IntArray
+from calibkit.wording import count, listing, quote
+
+
+def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predictions:
+    """Every row is checked against complete roles. Invalid ones are refused, or counted where the user allows it."""
+    outputs = read_outputs(table, roles)
+    y, truth_problems, notices = read_truth(table, roles)
+    parts, part_problems = _read_parts(table, roles.split)
+    clusters, cluster_problems = _read_clusters(table, roles.cluster)
+    problems = [
+        *table.problems,
+        *outputs.problems,
+        *truth_problems,
+        *part_problems,
+        *cluster_problems,
+        *_totals(table, roles),
+    ]
+    if table.problems:
+        problems[len(table.problems) :] = _beyond(problems[len(table.problems) :], table)
+    notices = [*table.notices, *notices, *outputs.notices]
+
+    numeric = set(roles.columns(("proba", "confidence", *FORECAST_ROLES))) - set(roles.group)
+    rest = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in numeric})
+    proba, forecast = outputs.proba, outputs.forecast
+    invalid = invalid_rows(problems, len(table))
+    dropped = int(invalid.sum())
+    if dropped:
+        cause = describe_problems(problems, table.row_numbers)
+        if dropped == len(table):
+            raise InputError(f"{cause}\nThat leaves no valid rows. Check the columns' roles.")
+        if not drop_invalid:
+            raise InvalidRows(cause, dropped)
+        notices.append(f"Left out {count(dropped, 'invalid row')} of {len(table):,}. {cause}")
+        kept = np.flatnonzero(~invalid)
+        y, proba, rest, forecast = y[kept], proba[kept], rest.take(kept), forecast and forecast.take(kept)
+        parts, clusters = (None if codes is None else codes[kept] for codes in (parts, clusters))
+    return Predictions(
+        y=y, proba=proba, forecast=forecast, roles=roles, table=replace(rest, problems=()), parts=parts,
+        clusters=clusters, rows_dropped=dropped, notices=tuple(notices),
+        scale_shows=roles.scale not in (None, "probability") and outputs.unit_share < 0.5,
+        has_vector_cells=len(roles.proba) == 1 and is_vector_column(table.columns[roles.proba[0]]),
+    )  # fmt: skip
+
+
+def _beyond(problems: Sequence[Problem], table: Table) -> list[Problem]:
+    """Without the problems that only follow from a broken row."""
+    broken = invalid_rows(table.problems, len(table))
+    return [problem for problem in problems if (problem.invalid & ~broken).any()]
+
+
+def read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
+    if roles.task == "regression":
+        numbers = parse_numbers(table, roles.label[0])
+        return numbers.values.copy(), numbers.problems(table, roles.label[0]), []
+    if roles.task == "top-label" and not roles.correct:
+        return _agreement(table, roles.label[0], str(roles.predicted))
+    if roles.correct or len(roles.label) > 1 or _is_flag_vector(table, roles):
+        return _read_flags(table, roles)
+    codes, notice = encode_labels(Levels.of(table.columns[roles.label[0]]), roles.classes)
+    fault = f"a label that is not one of {listing(roles.classes)}"
+    return codes, table.cell_problem(roles.label[0], fault, codes < 0), [notice] if notice else []
+
+
+def _is_flag_vector(table: Table, roles: Roles) -> bool:
+    cells = table.columns[roles.label[0]] if len(roles.label) == 1 else None
+    # A class may be named like a vector, as the age band "(0, 18]" is.
+    return cells is not None and is_vector_column(cells) and not any(name[:1] in "[(" for name in roles.classes)
+
+
+def _totals(table: Table, roles: Roles) -> list[Problem]:
+    """A spreadsheet's closing line is made of valid numbers, and would count as one more prediction."""
+    name, cells = next(iter(table.columns.items()))
+    last = as_text(cells.slice(max(len(table) - 3, 0))).to_pylist()
+    if name in roles.columns() or not any(caseless(cell).rstrip(":") in TOTALS for cell in last):
+        return []
+    levels = Levels.of(cells)
+    is_total = np.array([caseless(each).rstrip(":") in TOTALS for each in levels.names]) & (levels.counts == 1)
+    return table.cell_problem(name, "a total in place of a prediction", is_total[levels.codes])
+
+
+def _read_flags(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:
+    names = [roles.correct] if roles.correct else roles.label
+    if _is_flag_vector(table, roles):
+        vectors = parse_vectors(table, names[0])
+        flags = np.where(np.isin(vectors, (0, 1)), vectors, -1).astype(np.int8)
+        problems = table.cell_problem(names[0], "not a 0 or 1 for each class", (flags < 0).any(axis=1))
+        if flags.shape[1] != len(roles.classes):
+            raise InputError(f"{quote(names[0])} has {flags.shape[1]} entries for {len(roles.classes)} classes.")
+    else:
+        levels = [
+            Levels.of(table.columns[name]).renamed(lambda cell: VERDICTS.get(caseless(cell), cell)) for name in names
+        ]
+        flags = np.column_stack([encode_flags(column).astype(np.int8) for column in levels])
+        problems = [
+            problem
+            for position, name in enumerate(names)
+            for problem in table.cell_problem(name, "neither 0 nor 1 (nor yes or no)", flags[:, position] < 0)
+        ]
+    if roles.task == "multilabel":
+        return flags, problems, []
+    if roles.correct:
+        return flags[:, 0].astype(np.int64), problems, []
+    not_one_hot = (flags.sum(axis=1) != 1) & (flags >= 0).all(axis=1)
+    if not_one_hot.any():
+        advice = "If a row can have several labels or none, use --task multilabel."
+        problems.append(Problem(f"Columns {listing(names, 4)}", "not exactly one true class", not_one_hot, "", advice))
+    return flags.argmax(axis=1), problems, []
+
+
+def _agreement(table: Table, label: str, predicted: str) -> tuple[Array, list[Problem], list[str]]:
+    columns = Levels.of(table.columns[label]), Levels.of(table.columns[predicted])
+    keys = class_keys(*columns)
+    known = {key: code for code, key in enumerate(dict.fromkeys(["", *keys[0], *keys[1]]))}
+    truth, guess = (np.array([known[key] for key in own])[each.codes] for own, each in zip(keys, columns, strict=True))
+    blank = known[""]
+    if len(table) >= 10 and not np.isin(guess, truth).any():
+        raise InputError(
+            f"Columns {quote(label)} and {quote(predicted)} have no value in common, "
+            "so every row would count as wrong. "
+            "Write the classes the same way in both."
+        )
+    problems = table.cell_problem(label, "no label", truth == blank) + table.cell_problem(
+        predicted, "no class", guess == blank
+    )
+    return (truth == guess).astype(np.int64), problems, []
+
+
+def _read_parts(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
+    if column is None:
+        return None, []
+    levels = Levels.of(table.columns[column])
+    parts = find_names(levels.names, PARTS)[levels.codes]
+    return parts, table.cell_problem(column, "a split that is not fit, calibration or test", parts < 0)
+
+
+def _read_clusters(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
+    if column is None:
+        return None, []
+    levels = Levels.of(table.columns[column]).renamed(shortest_number)
+    blank = levels.names.index("") if "" in levels.names else -1
+    return levels.codes, table.cell_problem(column, "no cluster", levels.codes == blank)

@@ -1,0 +1,21 @@
+"""The words that column names use for each role."""
+
+TRUTH_WORDS = {"true", "truth", "actual", "actuals", "observed", "obs", "gt", "gold", "ground", "real", "ytrue"}
+LABEL_WORDS = {"label", "labels", "y", "target", "targets", "class", "outcome", "result", "event", "category"}
+PREDICTED_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "predict", "ypred", "yhat", "hat"}
+PREDICTED_WORDS |= {"scored", "argmax", "guess", "decision", "forecast", "estimate", "fitted"}
+PROBABILITY_WORDS = {"p", "pr", "prob", "probs", "proba", "probas", "probability", "probabilities", "yprob", "phat"}
+PROBABILITY_WORDS |= {"risk", "chance", "likelihood", "propensity", "softmax", "pd"}
+CONFIDENCE_WORDS = {"confidence", "conf", "certainty"}
+SCORE_WORDS = {"score", "scores", "output", "outputs"}
+LOGIT_WORDS = {"logit", "logits", "logodds"}
+LOG_WORDS = {"log", "logp", "logprob", "logprobs", "logproba", "ln"}
+PERCENT_WORDS = {"%", "pct", "percent", "percentage"}
+CORRECT_WORDS = {"correct", "iscorrect", "right", "hit", "accurate", "match"}
+OUTPUT_WORDS = PROBABILITY_WORDS | CONFIDENCE_WORDS | SCORE_WORDS | LOGIT_WORDS | LOG_WORDS | PREDICTED_WORDS
+ROLE_WORDS = OUTPUT_WORDS | TRUTH_WORDS | LABEL_WORDS | CORRECT_WORDS
+# These mean the truth alone, and something else beside another word: gold_member, real_estate, event_date.
+WEAK_WORDS = {"gold", "real", "ground", "obs", "event", "category", "result", "class"}
+FILLER_WORDS = {"value", "test", "is", "was", "name", "id", "idx", "of", "for"}
+VERDICTS = {"right": "1", "correct": "1", "wrong": "0", "incorrect": "0"}
+TOTALS = {"total", "grand total", "sum", "mean", "average"}
