@@ -19,7 +19,11 @@ def examples(page, language):
 
 def commands(page):
     lines = [line for block in examples(page, "sh") for line in block.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if re.match("calibkit (audit|apply|check)", line)]
+    return [
+        shlex.split(line, comments=True)[1:]
+        for line in lines
+        if re.match("calibkit (audit|apply|check|translate)", line)
+    ]
 
 
 @pytest.mark.parametrize(

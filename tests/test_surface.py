@@ -18,7 +18,7 @@ from tests.support import FROZEN, ROOT, frame_of
 
 MEMBERS = {
     "Audit": ["__init__", "summary", "export", "check"],
-    "Export": ["apply", "save", "to_json"],
+    "Export": ["apply", "save", "to_json", "to_python", "to_sql"],
     "Predictions": ["from_arrays", "to_frame"],
     "CalibrationAwareClassifier": ["__init__", "fit", "predict", "predict_proba"],
     "CrossConformalClassifier": ["__init__", "fit", "predict", "predict_proba", "predict_set"],

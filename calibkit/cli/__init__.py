@@ -15,6 +15,7 @@ from calibkit.audit.study import Study
 from calibkit.audit.summary import batch_summary, summary
 from calibkit.cli.options import FILE, audit_options, open_study
 from calibkit.cli.serve import serve
+from calibkit.cli.translate import translate
 from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
@@ -31,6 +32,7 @@ def commands() -> None:
 
 
 commands.add_command(serve)
+commands.add_command(translate)
 
 
 @commands.command()

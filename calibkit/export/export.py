@@ -16,6 +16,8 @@ from calibkit.export.pipeline import Pipeline
 from calibkit.export.vectors import make_vectors, vectors_hold
 from calibkit.reading.formats import read_bytes, read_table
 from calibkit.reading.writing import write_whole
+from calibkit.translate import DEFAULT_DIALECT, DEFAULT_TABLE
+from calibkit.translate.python import to_python
 from calibkit.version import __version__
 from calibkit.wording import listing
 
@@ -41,6 +43,17 @@ class Export:
 
     def to_json(self) -> str:
         return json.dumps(self._document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def to_python(self) -> str:
+        """One Python file that needs only the standard library. Its `apply(row)` gives the added columns."""
+        return to_python(self._document)
+
+    def to_sql(self, dialect: str = DEFAULT_DIALECT, table: str = DEFAULT_TABLE) -> str:
+        """One SELECT that gives the table's columns, then the added ones."""
+        # Imported here because SQLGlot is slow to load.
+        from calibkit.translate.sql.statement import to_sql
+
+        return to_sql(self._document, dialect, table)
 
     def save(self, path: str | Path) -> None:
         write_whole(path, self.to_json().encode())

@@ -1,0 +1,13 @@
+"""An export's JSON document as a Python file or a SQL query, which run without calibkit."""
+
+# Each dialect by SQLGlot's name for it.
+DIALECTS = {
+    "duckdb": "DuckDB",
+    "sqlite": "SQLite",
+    "postgres": "PostgreSQL",
+    "bigquery": "BigQuery",
+    "snowflake": "Snowflake",
+    "spark": "Spark",
+}
+DEFAULT_DIALECT = "duckdb"
+DEFAULT_TABLE = "predictions"
