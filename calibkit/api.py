@@ -10,22 +10,27 @@ import numpy as np
 from calibkit.audit.audit import Audit, study_of
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.set_scores import SCORES
-from calibkit.conformal.sets import SetPredictor, spare_for_tuning, tuned
+from calibkit.conformal.sets import SetPredictor, tuned
 from calibkit.conformal.thresholds import Thresholds
 from calibkit.core.array_checks import checked_groups, checked_pair
+from calibkit.core.events import Event
 from calibkit.core.labels import default_positive
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import OPTIONS, ReadOptions
+from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
+from calibkit.core.tasks import exclusive_task
 from calibkit.core.text import Levels
 from calibkit.errors import InputError, require_choice
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.registry import MAPS, NONE
 from calibkit.metrics import ece
+from calibkit.metrics.binning import bin_table
 from calibkit.reading.formats import Source
 from calibkit.reading.reader import read_predictions
 from calibkit.reading.writing import write_whole
 from calibkit.settings import DEFAULTS, Settings
-from calibkit.stats.arrays import FloatArray, two_columns
+from calibkit.stats.arrays import two_columns
 
 Classes = Sequence[Any] | None
 
@@ -56,10 +61,9 @@ def binary_ece(
     codes, values, names = checked_pair(y, proba, classes)
     if len(names) != 2:
         raise InputError(f"binary_ece takes two classes, not {len(names)}. Use classwise_ece or confidence_ece.")
-    if values.ndim == 1:
-        return ece.binary_ece(values, codes, settings.bins, binning)
-    positive = default_positive(names)
-    return ece.binary_ece(np.ascontiguousarray(values[:, positive]), codes == positive, settings.bins, binning)
+    positive = 1 if values.ndim == 1 else default_positive(names)
+    p = values if values.ndim == 1 else np.ascontiguousarray(values[:, positive])
+    return _ece(Event(p, codes == positive, Sampling(len(p))), settings)
 
 
 def classwise_ece(
@@ -67,8 +71,10 @@ def classwise_ece(
 ) -> float:
     """The unweighted mean over all classes of the one-vs-rest binary ECE."""
     settings = Settings(bins=bins, binning=binning)
-    codes, values, _ = checked_pair(y, proba, classes)
-    return ece.classwise_ece(_matrix(values), codes, settings.bins, binning)
+    rows = _rows(y, proba, classes)
+    if binning == "width":
+        return ece.classwise_ece(rows, settings.bins)
+    return float(np.mean([_ece(rows.event(view), settings) for view in rows.task.class_views]))
 
 
 def confidence_ece(
@@ -76,8 +82,7 @@ def confidence_ece(
 ) -> float:
     """The binary ECE of the top probability against "the top class is right". Ties go to the first column."""
     settings = Settings(bins=bins, binning=binning)
-    codes, values, _ = checked_pair(y, proba, classes)
-    return ece.confidence_ece(_matrix(values), codes, settings.bins, binning)
+    return _ece(ece.confidence_event(_rows(y, proba, classes)), settings)
 
 
 def fit_map(
@@ -92,9 +97,7 @@ def fit_map(
     """Fit a calibration map. The result's `apply(proba)` returns probabilities in the shape it was given."""
     require_choice("map", name, [NONE, *MAPS])
     settings = Settings(bins=bins, multiclass=multiclass)
-    codes, values, names = checked_pair(y, proba, classes)
-    positive = 1 if values.ndim == 1 else default_positive(names)
-    return fit_calibrator(name, values, codes, names, positive=positive, multiclass=multiclass, bins=settings.bins)
+    return fit_calibrator(name, _rows(y, proba, classes), multiclass=multiclass, bins=settings.bins)
 
 
 def fit_conformal(
@@ -118,16 +121,12 @@ def fit_conformal(
     settings = Settings(alpha=alpha, seed=seed, randomize=randomize, non_empty=non_empty)
     if condition_on not in (None, "class") or (condition_on and groups is not None):
         raise InputError('Pass either condition_on="class", or groups= with a group for each row.')
-    codes, values, names = checked_pair(y, proba, classes)
-    values, scorer = _matrix(values), Scorer(score, randomize, settings.seed)
-    strata = Levels(names, codes) if condition_on else checked_groups(groups, len(codes))
-    u = scorer.uniforms(values)
-    if SCORES[score].penalised:
-        kept, spared = spare_for_tuning(len(codes), None, settings.seed)
-        scorer = tuned(scorer, values[spared], codes[spared], u[spared], settings.alpha)
-        values, codes, u, strata = values[kept], codes[kept], u[kept], strata and strata.take(kept)
-    thresholds = Thresholds.fit(scorer.of_labels(values, codes, u), settings.alpha, condition_on or "group", strata)
-    return SetPredictor(names, scorer, thresholds, non_empty)
+    rows, scorer = _rows(y, proba, classes), Scorer(score, randomize, settings.seed)
+    given = checked_groups(groups, len(rows))
+    scorer, rows = tuned(scorer, scorer.drawn(rows, rows.proba), settings.alpha)
+    strata = Levels(rows.task.classes, rows.y) if condition_on else given and rows.own(given)
+    thresholds = Thresholds.fit(scorer.of_truth(rows), rows.sampling, settings.alpha, condition_on or "group", strata)
+    return SetPredictor(rows.task.classes, scorer, thresholds, non_empty)
 
 
 def write_report(audit: Audit, path: str | Path) -> None:
@@ -139,5 +138,13 @@ def write_report(audit: Audit, path: str | Path) -> None:
     write_whole(path, render_report(full_report(study_of(audit))).encode())
 
 
-def _matrix(proba: FloatArray) -> FloatArray:
-    return two_columns(proba) if proba.ndim == 1 else proba
+def _rows(y: Any, proba: Any, classes: Classes) -> Rows:
+    codes, values, names = checked_pair(y, proba, classes)
+    task = exclusive_task(names, 1 if values.ndim == 1 else default_positive(names))
+    return Rows(task, codes, two_columns(values) if values.ndim == 1 else values, Sampling(len(codes)))
+
+
+def _ece(event: Event, settings: Settings) -> float:
+    if settings.binning == "width":
+        return ece.binary_ece(event, settings.bins)
+    return bin_table(event, settings.bins, settings.binning).ece

@@ -7,8 +7,16 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy."""
 
 
-class TooFewRows(InputError):
-    """One analysis lacks rows. The others still run."""
+class Unavailable(InputError):
+    """One analysis cannot give a number. The others still run."""
+
+
+class TooFewRows(Unavailable):
+    """More rows would help."""
+
+
+class NotApplicable(Unavailable):
+    """The method has no meaning for this kind of data, however many rows there are."""
 
 
 class InvalidRows(InputError):

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from calibkit.audit.study import unless_too_few
+from calibkit.audit.study import if_available
 from calibkit.dashboard import controls, state
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import draw, render
 from calibkit.report.blocks import Note
-from calibkit.report.sections.coverage import coverage_section, repairs
+from calibkit.report.sections.coverage import repairs, section
 
 study, lead = open_page("coverage")
 offers = st.container()
 controls.conformal(study, with_groups=True)
-render(coverage_section(study), lead)
-for position, (condition, effect) in enumerate((unless_too_few(repairs, study) or {}).items()):
+render(section(study), lead)
+for position, (condition, effect) in enumerate((if_available(repairs, study) or {}).items()):
     with offers.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.button(
             "Repair it",

@@ -4,7 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from calibkit.audit.batch import LEARNT, BatchOptions, batch_of, can_weight
+from calibkit.audit.batch.batch import BatchOptions, batch_of
+from calibkit.audit.batch.resemblance import LEARNT
+from calibkit.audit.batch.weighting import can_weight
 from calibkit.dashboard import applying, columns, controls, intake, loading, state
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import draw, render

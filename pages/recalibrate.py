@@ -3,7 +3,7 @@
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.report.sections.recalibrate import recalibrate_section
+from calibkit.report.sections.recalibrate import section
 
 study, lead = open_page("recalibrate")
 with controls.bar():
@@ -13,4 +13,4 @@ with controls.bar():
         controls.reduction(study.data)
         controls.bins()
         controls.seed()
-render(recalibrate_section(study), lead)
+render(section(study), lead)

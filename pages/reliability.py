@@ -3,26 +3,31 @@
 import streamlit as st
 
 from calibkit.audit.calibration import verdict
+from calibkit.core.events import CONFIDENCE
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.metrics.events import CONFIDENCE
-from calibkit.report.sections.reliability import STYLES, reliability_section
-
-VIEWS = {"binary": ["Binary", "Confidence", "Per class"], "multiclass": ["Confidence", "Per class"]}
+from calibkit.report.sections.reliability import STYLES, section
 
 study, lead = open_page("reliability")
-data, view = study.data, verdict(study).view
+task, view = study.task, verdict(study).view
+offered = {
+    "Binary": task.is_exclusive and task.outcome_views,
+    "Confidence": task.has_confidence,
+    "Per class": task.classes,
+}
+kinds = [name for name, applies in offered.items() if applies]
 with controls.bar():
-    kind = "Per class" if data.task == "multilabel" else None
-    if data.task in VIEWS:
+    kind = kinds[0]
+    if len(kinds) > 1:
         help = (
             "Confidence asks whether the top class is right as often as claimed. "
             "Per class asks it of one class's probability."
         )
-        kind = st.segmented_control("View", VIEWS[data.task], default=VIEWS[data.task][0], required=True, help=help)
+        kind = st.segmented_control("View", kinds, default=kind, required=True, help=help)
     if kind == "Per class":
-        view = st.selectbox("Class", range(len(data.classes)), max(view, 0), data.classes.__getitem__, width=170)
+        column = st.selectbox("Class", range(len(task.classes)), view.column or 0, task.classes.__getitem__, width=170)
+        view = task.class_views[column]
     elif kind == "Confidence":
         view = CONFIDENCE
     help = "Isotonic and smooth need no bins. Log-odds zooms in on rare events."
@@ -31,4 +36,4 @@ with controls.bar():
     with controls.more():
         controls.tolerance()
         controls.binning()
-render(reliability_section(study, view, str(style)), lead)
+render(section(study, view, str(style)), lead)

@@ -3,9 +3,10 @@
 import streamlit as st
 
 from calibkit.audit import shipping
-from calibkit.audit.maps import unused_recommendation
+from calibkit.audit.recalibration import unused_recommendation
 from calibkit.audit.settings_file import settings_json
-from calibkit.audit.study import unless_too_few
+from calibkit.audit.study import if_available
+from calibkit.audit.verdict import decision
 from calibkit.dashboard import controls, saved
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import download, draw, fold, render
@@ -14,7 +15,6 @@ from calibkit.report.blocks import Answer, Code, Heading, Note
 from calibkit.report.document import full_report
 from calibkit.report.html import render_report
 from calibkit.report.sections.data import export_contents, record_section
-from calibkit.report.sections.summary import decision
 
 study, lead = open_page("report")
 with lead:
@@ -35,7 +35,7 @@ with cards.cell().container(border=True, height="stretch"):
         )
     )
 with cards.cell().container(border=True, height="stretch"):
-    if unless_too_few(shipping.pipeline, study):
+    if if_available(shipping.pipeline, study):
         download("Download the export", "export.json", shipping.export(study).to_json().encode())
         draw(Note(f"For production: {export_contents(study)}"))
         draw(Code("calibkit apply \\\n export.json new.csv"))

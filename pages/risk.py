@@ -3,15 +3,14 @@
 import pandas as pd
 import streamlit as st
 
-from calibkit.audit.options import RISKS_BY_TASK
 from calibkit.dashboard import controls, state
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.report.sections.risk import LOSS_TITLES, risk_section
+from calibkit.report.sections.risk import LOSS_TITLES, section
 
 study, lead = open_page("risk")
 data, settings = study.data, study.settings
-losses = RISKS_BY_TASK.get(data.task, [])
+losses = study.task.risks
 is_included = settings.risk != "none"
 
 
@@ -49,4 +48,4 @@ if study.settings.risk == "class-cost":
         on_change=edit_costs,
         args=(key,),
     )
-render(risk_section(study), lead)
+render(section(study), lead)

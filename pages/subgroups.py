@@ -5,7 +5,7 @@ import streamlit as st
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.report.sections.subgroups import scan_section, subgroups_section
+from calibkit.report.sections.subgroups import scan_section, section
 
 study, lead = open_page("subgroups")
 data = study.data
@@ -16,4 +16,4 @@ if data.groupable_columns:
         controls.tolerance()
         if data.roles.group:
             scanning = st.toggle("Scan all columns", help="Tries every column, and ranks all their groups together.")
-render(scan_section(study) if scanning else subgroups_section(study), lead)
+render(scan_section(study) if scanning else section(study), lead)

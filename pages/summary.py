@@ -3,12 +3,12 @@
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.report.sections.summary import summary_section
+from calibkit.report.sections.summary import section
 
 study, lead = open_page("summary")
 with controls.bar():
-    if study.data.classes:
+    if study.task.has_probabilities:
         controls.tolerance()
-    if study.data.task != "top-label":
+    if study.task.conformal:
         controls.alpha()
-render(summary_section(study), lead)
+render(section(study), lead)

@@ -4,7 +4,8 @@ import time
 
 import streamlit as st
 
-from calibkit.audit.findings import headline, reading_findings
+from calibkit.audit.topics.upload import findings as reading_findings
+from calibkit.audit.verdict import headline
 from calibkit.dashboard import columns, intake, navigation, state
 from calibkit.dashboard.frame import checked_study
 from calibkit.dashboard.render import draw, fold

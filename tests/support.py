@@ -17,6 +17,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 import calibkit as ck
 from calibkit.cli import main
+from calibkit.core.events import Event
+from calibkit.core.sampling import Sampling
 
 ROOT = Path(__file__).resolve().parents[1]
 FROZEN = ROOT / "tests" / "frozen"
@@ -137,3 +139,11 @@ class GivenColumn(RegressorMixin, BaseEstimator):
 
     def predict(self, X):
         return np.asarray(X)[:, self.column]
+
+
+def event(p, hit, **sampling):
+    return Event(np.asarray(p, dtype=float), np.asarray(hit) == 1, Sampling(len(p), **sampling))
+
+
+def rows_of(y, proba):
+    return ck.Predictions.from_arrays(y, proba).rows

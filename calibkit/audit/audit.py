@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from calibkit.audit import shipping
-from calibkit.audit.batch import Batch, BatchOptions
+from calibkit.audit.batch.batch import Batch, BatchOptions
 from calibkit.audit.compare import comparison_summary
 from calibkit.audit.study import Study
-from calibkit.audit.summary import batch_summary, summary
+from calibkit.audit.summary import summary
+from calibkit.audit.topics.new_data import batch_summary
 from calibkit.core.predictions import Predictions
 from calibkit.errors import InputError
 from calibkit.export.export import Export, with_added

@@ -1,19 +1,20 @@
 """The model's own calibration, on all rows."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from calibkit.audit.options import EXCLUSIVE_TASKS
 from calibkit.audit.study import Study, lazy
+from calibkit.core.events import CONFIDENCE, Event, View
+from calibkit.core.rows import Rows
 from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
+from calibkit.metrics.binning import class_evidence_of, evidence_of, table_in
 from calibkit.metrics.diagnostics import Diagnostics, diagnose
-from calibkit.metrics.events import CONFIDENCE, Event, class_evidence_in, event_of, judged_views
-from calibkit.metrics.noise import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
+from calibkit.metrics.evidence import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
 from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.stats.arrays import log_odds, sigmoid
-from calibkit.stats.bins import BinTable, edge_table
+from calibkit.stats.bins import Bins, BinTable
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
@@ -27,7 +28,7 @@ class Verdict:
     """`view` is the one that decides it: for multilabel data, the worst label."""
 
     outcome: str
-    view: int
+    view: View
     ece: Ece
     rows_needed: int | None
 
@@ -39,44 +40,48 @@ class Scan:
     skipped: list[str]
 
 
-def event(study: Study, view: int) -> Event:
-    return _judged_event(study, view) if judged_views(study.data) == [view] else event_of(study.data, view)
+def event(study: Study, view: View) -> Event:
+    return _judged_event(study, view) if study.task.judged_views == [view] else study.rows.event(view)
 
 
 @lazy(keep=1)
-def _judged_event(study: Study, view: int) -> Event:
-    return event_of(study.data, view)
+def _judged_event(study: Study, view: View) -> Event:
+    return study.rows.event(view)
 
 
 @lazy()
-def evidence(study: Study, view: int) -> BinEvidence:
-    return event(study, view).evidence(study.settings.bins, study.settings.binning)
+def evidence(study: Study, view: View) -> BinEvidence:
+    return evidence_of(event(study, view), study.settings.bins, study.settings.binning)
 
 
 @lazy(keep=2)
 def class_evidence(study: Study) -> list[BinEvidence]:
-    data = study.data
-    if data.task == "top-label":
-        return []
-    if data.task != "multiclass":
-        return [evidence(study, view) for view in range(len(data.classes))]
-    return class_evidence_in(data.task, data.proba, data.y, data.clusters, study.settings.bins, study.settings.binning)
+    if study.task.is_one_dimensional:
+        return [evidence(study, view) for view in study.task.class_views]
+    return class_evidence_of(study.rows, study.settings.bins, study.settings.binning)
+
+
+def judged_evidence(study: Study, rows: Rows) -> dict[View, BinEvidence]:
+    """For other rows than the study's own: mapped ones, or a later batch."""
+    settings = study.settings
+    return {view: evidence_of(rows.event(view), settings.bins, settings.binning) for view in study.task.judged_views}
 
 
 def binary_ece_of(study: Study) -> Ece | None:
-    return evidence(study, judged_views(study.data)[0]).estimate if study.data.task == "binary" else None
+    task = study.task
+    return evidence(study, task.outcome_views[0]).estimate if task.is_exclusive and task.outcome_views else None
 
 
 def confidence_ece_of(study: Study) -> Ece | None:
-    return None if study.data.task == "multilabel" else evidence(study, CONFIDENCE).estimate
+    return evidence(study, CONFIDENCE).estimate if study.task.has_confidence else None
 
 
 @lazy()
 def classwise_ece_of(study: Study) -> Ece | None:
     classes = class_evidence(study)
-    if study.data.task == "binary":
+    if binary_ece_of(study):
         # The two classes mirror each other, but for values on a bin's edge.
-        return Ece(*np.mean([list(vars(each.estimate).values()) for each in classes], axis=0).tolist())
+        return Ece(*np.mean([astuple(each.estimate) for each in classes], axis=0).tolist())
     for position, each in enumerate(classes if len(classes) > 50 else []):
         if position % 50 == 0:
             study.progress(position / len(classes), "Checking each class")
@@ -85,10 +90,10 @@ def classwise_ece_of(study: Study) -> Ece | None:
 
 
 def verdict(study: Study) -> Verdict:
-    return verdict_on({view: evidence(study, view) for view in judged_views(study.data)}, study.settings.tolerance)
+    return verdict_on({view: evidence(study, view) for view in study.task.judged_views}, study.settings.tolerance)
 
 
-def verdict_on(judged: dict[int, BinEvidence], tolerance: float) -> Verdict:
+def verdict_on(judged: dict[View, BinEvidence], tolerance: float) -> Verdict:
     """Fails if any view fails, and passes only if all do."""
     outcomes = {view: judge(each, tolerance, len(judged)) for view, each in judged.items()}
     view = max(judged, key=lambda each: (SEVERITY.index(outcomes[each]), judged[each].estimate.high))
@@ -100,43 +105,43 @@ def verdict_on(judged: dict[int, BinEvidence], tolerance: float) -> Verdict:
 
 @lazy()
 def distribution_error(study: Study) -> distribution.DistributionError | None:
-    data = study.data
-    if data.task not in EXCLUSIVE_TASKS:
+    if not study.task.is_exclusive:
         return None
-    inflation = 1.0 if data.clusters is None else max(each.inflation for each in class_evidence(study))
-    return distribution.distribution_error(data.proba, data.y, study.settings.seed, inflation)
+    inflation = 1.0 if study.rows.sampling.cluster is None else max(each.inflation for each in class_evidence(study))
+    return distribution.distribution_error(study.rows, study.settings.seed, inflation)
 
 
 @lazy()
-def diagnostics(study: Study, view: int) -> Diagnostics:
-    return diagnose(event(study, view), 1.0 if study.data.clusters is None else evidence(study, view).inflation)
+def diagnostics(study: Study, view: View) -> Diagnostics:
+    return diagnose(event(study, view), 1.0 if study.rows.sampling.cluster is None else evidence(study, view).inflation)
 
 
 @lazy()
-def smooth_curve(study: Study, view: int) -> smooth.SmoothCurve:
+def smooth_curve(study: Study, view: View) -> smooth.SmoothCurve:
     return smooth.smooth_curve(event(study, view))
 
 
 @lazy()
-def isotonic_curve(study: Study, view: int) -> tuple[Ranked, float, float]:
+def isotonic_curve(study: Study, view: View) -> tuple[Ranked, float, float]:
     """The curve's steps, the highest probability given, and MMCE, which needs the same ordering."""
-    ranked = rank(event(study, view).p, event(study, view).hit)
+    chosen = event(study, view)
+    ranked = rank(chosen.p, chosen.hit, chosen.sampling.mass)
     return isotonic_blocks(ranked), float(ranked.values[-1]), smooth.mmce(ranked)
 
 
 @lazy()
-def log_odds_table(study: Study, view: int) -> BinTable:
+def log_odds_table(study: Study, view: View) -> BinTable:
     """Bins of equal width in log-odds, which spread out the ends of the scale."""
     chosen = event(study, view)
     low, high = np.clip(np.quantile(log_odds(chosen.p), [0.005, 0.995]), -12, 12)
     inner = sigmoid(np.linspace(low, high, study.settings.bins + 1)[1:-1])
-    return edge_table(chosen.p, chosen.hit, np.concatenate([[0], np.unique(inner), [1]]))
+    return table_in(chosen, Bins.between(np.concatenate([[0], np.unique(inner), [1]])))
 
 
 @lazy()
-def ece_by_bin_count(study: Study, view: int) -> list[tuple[int, float, float]]:
+def ece_by_bin_count(study: Study, view: View) -> list[tuple[int, float, float]]:
     """The ECE and its noise floor for each number of bins."""
-    found = [event(study, view).evidence(bins, study.settings.binning) for bins in BIN_COUNTS]
+    found = [evidence_of(event(study, view), bins, study.settings.binning) for bins in BIN_COUNTS]
     return [
         (bins, each.table.ece, each.if_calibrated.mean * each.per_count)
         for bins, each in zip(BIN_COUNTS, found, strict=True)
@@ -148,7 +153,7 @@ def _column_evidence(study: Study, column: str) -> list[GroupEvidence]:
     levels, settings = study.data.groups(column), study.settings
     return [
         group
-        for view in judged_views(study.data)
+        for view in study.task.judged_views
         for group in group_evidence(column, levels, view, event(study, view), settings.bins, settings.binning)
     ]
 

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from calibkit.audit import calibration
-from calibkit.audit.scores import row_losses
+from calibkit.audit.quality import row_losses
 from calibkit.audit.study import Memo, Study, lazy
-from calibkit.audit.summary import plain, summary
+from calibkit.audit.summary import summary
+from calibkit.audit.topic import as_json
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.tasks import Conformal
 from calibkit.core.text import find_names
 from calibkit.errors import InputError
 from calibkit.export.document import strict
 from calibkit.reading.infer import other_models
 from calibkit.reading.reader import predictions_from
 from calibkit.settings import Settings
-from calibkit.stats import intervals
 from calibkit.stats.intervals import Estimate
 from calibkit.wording import quote
 
@@ -65,23 +66,21 @@ def paired_differences(studies: Mapping[str, Study]) -> list[Difference]:
             )
     losses = {name: row_losses(study) for name, study in studies.items()}
     return [
-        Difference(
-            a, b, {kind: intervals.mean(losses[a][kind] - losses[b][kind], base.data.clusters) for kind in losses[a]}
-        )
+        Difference(a, b, {kind: base.rows.sampling.mean(losses[a][kind] - losses[b][kind]) for kind in losses[a]})
         for a, b in combinations(studies, 2)
     ]
 
 
 def comparison_summary(studies: Mapping[str, Study]) -> dict[str, Any]:
     def described(study: Study) -> dict[str, Any]:
-        verdict = calibration.verdict(study) if study.data.classes else None
+        verdict = calibration.verdict(study) if study.task.has_probabilities else None
         return summary(study, "scores") | {
-            "ece": verdict and plain(verdict.ece),
+            "ece": verdict and as_json(verdict.ece),
             "verdict": verdict and verdict.outcome,
         }
 
     differences = [
-        {"first": each.first, "second": each.second} | {kind: plain(value) for kind, value in each.losses.items()}
+        {"first": each.first, "second": each.second} | {kind: as_json(value) for kind, value in each.losses.items()}
         for each in paired_differences(studies)
     ]
     return strict({"models": {name: described(study) for name, study in studies.items()}, "differences": differences})
@@ -95,12 +94,12 @@ def _mismatch(first: Predictions, second: Predictions) -> str | None:
     order = find_names(first.classes, second.classes)
     if len(first.classes) != len(second.classes) or (order < 0).any():
         return "their classes differ"
-    if first.task == "top-label":
+    if first.rows.task.has_probabilities and not first.rows.task.classes:
         # Whether each model was right differs by model, so only the label columns can show a mismatch.
         labels = [data.groups(data.roles.label[0]) for data in (first, second) if data.roles.label]
         same = [np.array(each.names)[each.codes] for each in labels]
         differs = same[0] != same[1] if len(same) == 2 else np.zeros(len(first), dtype=bool)
-    elif first.y.ndim == 2:
+    elif first.rows.task.conformal is Conformal.LABELS:
         differs = (first.y != second.y[:, order]).any(axis=1)
     else:
         differs = order[first.y] != second.y if first.classes else ~np.isclose(first.y, second.y, rtol=1e-6, atol=0)

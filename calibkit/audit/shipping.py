@@ -1,10 +1,9 @@
 """What the audit hands to production."""
 
-from calibkit.audit.conformal import group_column, predictor, threshold_rows
-from calibkit.audit.maps import shipped_map
-from calibkit.audit.options import CONFORMAL_TASKS
-from calibkit.audit.risk import risk_rule
-from calibkit.audit.splits import split
+from calibkit.audit.loss_bound import risk_rule
+from calibkit.audit.recalibration import shipped_map
+from calibkit.audit.set_fitting import group_column, predictor, threshold_rows
+from calibkit.audit.splits import FIT, part_size
 from calibkit.audit.study import Study, lazy
 from calibkit.core.roles import OUTPUT_ROLES
 from calibkit.export.export import Export, make_export
@@ -14,12 +13,12 @@ from calibkit.export.pipeline import Pipeline
 @lazy(keep=2)
 def pipeline(study: Study) -> Pipeline:
     data, column = study.data, group_column(study)
-    # Top-label data is recalibrated on the confidence alone, whichever class was predicted.
-    outputs = [role for role in OUTPUT_ROLES if not (role == "predicted" and data.task == "top-label")]
+    # With no classes, a confidence is recalibrated alone, whichever class was predicted.
+    outputs = [role for role in OUTPUT_ROLES if role != "predicted" or study.task.classes]
     return Pipeline(
         roles=data.roles.only("task", "classes", "positive", "scale", *outputs),
         calibrator=shipped_map(study),
-        predictor=predictor(study) if data.task in CONFORMAL_TASKS else None,
+        predictor=predictor(study) if study.task.conformal else None,
         group=data.group_rule(column) if column else None,
         risk=risk_rule(study) if study.settings.risk != "none" else None,
         check_scale=data.scale_shows,
@@ -31,9 +30,9 @@ def export(study: Study) -> Export:
     data = study.data
     provenance = {
         "sha256": data.sha256,
-        "rows": len(data),
+        "rows": study.rows.sampling.rows,
         "rows_dropped": data.rows_dropped,
-        "fit_rows": len(split(study).fit),
-        "calibration_rows": len(threshold_rows(study)) if data.task in CONFORMAL_TASKS else 0,
+        "fit_rows": part_size(study, FIT),
+        "calibration_rows": threshold_rows(study).sampling.rows if study.task.conformal else 0,
     }
     return make_export(pipeline(study), data, provenance)

@@ -3,39 +3,49 @@
 import numpy as np
 
 from calibkit.audit.study import Study, lazy
-from calibkit.core.splits import PARTS, Split, deal
+from calibkit.core.rows import Rows
+from calibkit.core.splits import PARTS
 from calibkit.maps.registry import NONE
 from calibkit.stats.arrays import IntArray
 from calibkit.stats.streams import stream
 
+FIT, CALIBRATION, TEST = range(len(PARTS))
 
-def split(study: Study) -> Split:
-    return _split(study, study.settings.map != NONE)
+
+def part(study: Study, *codes: int) -> Rows:
+    """The rows of these parts, in the file's order. The parts are disjoint."""
+    rows, dealt = _split(study, study.settings.map != NONE)
+    return rows.take(np.flatnonzero(np.isin(dealt, codes)))
+
+
+@lazy()
+def part_size(study: Study, code: int) -> int:
+    rows, dealt = _split(study, study.settings.map != NONE)
+    return int(rows.sampling.counted(dealt == code).sum())
 
 
 @lazy(keep=1)
-def _split(study: Study, with_map: bool) -> Split:
+def _split(study: Study, with_map: bool) -> tuple[Rows, IntArray]:
     """Halves without a map, thirds with one, or the user's own."""
-    data, rng = study.data, stream(study.settings.seed, "split")
-    if data.parts is None:
-        parts = deal(np.arange(len(data)), 3 if with_map else 2, data.clusters, rng)
-        return Split(*parts) if with_map else Split(np.arange(0), *parts)
-    fit, calibration, test = (np.flatnonzero(data.parts == code) for code in range(len(PARTS)))
-    if with_map and not len(fit):
-        kept, spared = deal(calibration, 2, data.clusters, rng)
-        return Split(spared, kept, test)
-    return Split(fit, calibration, test)
-
-
-def clusters_of(study: Study, rows: IntArray) -> IntArray | None:
-    return None if study.data.clusters is None else study.data.clusters[rows]
+    rows, given, rng = study.rows, study.data.parts, stream(study.settings.seed, "split")
+    if given is None:
+        dealt, codes = rows.dealt(3 if with_map else 2, rng)
+        return dealt, (codes if with_map else codes + CALIBRATION).astype(np.int8)
+    if not with_map or (given == FIT).any():
+        return rows, given
+    # Half of the calibration rows are spared for the map.
+    halved, half = rows.take(np.flatnonzero(given == CALIBRATION)).dealt(2, rng)
+    test = np.flatnonzero(given == TEST)
+    count = halved.sampling.followed_by(rows.sampling.take(test)).count
+    codes = np.concatenate([np.where(half == 0, CALIBRATION, FIT), given[test]])
+    return rows.take(np.concatenate([halved.positions, test]), count), codes
 
 
 @lazy()
 def clusters_in_two_parts(study: Study) -> int:
     """Only a split column can put one cluster on both sides."""
-    data = study.data
-    if data.clusters is None or data.parts is None:
+    cluster, parts = study.rows.sampling.cluster, study.data.parts
+    if cluster is None or parts is None:
         return 0
-    pairs = np.unique(data.clusters.astype(np.int64) * len(PARTS) + data.parts)
+    pairs = np.unique(cluster.astype(np.int64) * len(PARTS) + parts)
     return int((np.bincount(pairs // len(PARTS)) > 1).sum())

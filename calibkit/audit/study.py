@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from calibkit.audit.options import fitted_to
 from calibkit.core.predictions import Predictions
-from calibkit.errors import TooFewRows
+from calibkit.errors import Unavailable
 from calibkit.settings import Settings
 
 P = ParamSpec("P")
@@ -62,6 +62,8 @@ class Study:
         self, data: Predictions, settings: Settings, memo: Memo | None = None, progress: Progress | None = None
     ):
         self.data = data
+        self.rows = data.rows
+        self.task = data.rows.task
         self.memo = memo or Memo()
         self.progress: Progress = progress or (lambda share, text: None)
         self._recorder = _Recorder(fitted_to(data, settings))
@@ -103,8 +105,9 @@ def lazy(keep: int = 8) -> Callable[[Callable[Concatenate[Study, P], T]], Callab
     return decorate
 
 
-def unless_too_few(analysis: Callable[[Study], T], study: Study) -> T | None:
+def if_available(analysis: Callable[[Study], T], study: Study) -> T | None:
+    """None where the analysis does not apply, or lacks rows."""
     try:
         return analysis(study)
-    except TooFewRows:
+    except Unavailable:
         return None

@@ -9,10 +9,12 @@ from typing import Any
 import click
 
 from calibkit.audit import shipping
-from calibkit.audit.batch import Batch, BatchOptions
-from calibkit.audit.findings import all_findings, blocking
+from calibkit.audit.batch.batch import Batch, BatchOptions
 from calibkit.audit.study import Study
-from calibkit.audit.summary import batch_summary, summary
+from calibkit.audit.summary import summary
+from calibkit.audit.topics import all_findings
+from calibkit.audit.topics.new_data import batch_summary
+from calibkit.audit.verdict import blocking
 from calibkit.cli.options import FILE, audit_options, open_study
 from calibkit.cli.serve import serve
 from calibkit.cli.translate import translate
@@ -135,10 +137,10 @@ def _json(document: Any) -> str:
 
 
 def _readable(study: Study) -> str:
+    from calibkit.report.sections import section_of
     from calibkit.report.sections.data import reading_section
-    from calibkit.report.sections.summary import summary_section
 
-    return render_text([reading_section(study.data), summary_section(study)])
+    return render_text([reading_section(study.data), section_of("summary", study)])
 
 
 def _write_rows(table: Table, added: dict[str, Any], output: Path | None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from calibkit.core.forecast import Forecast
+from calibkit.core.rows import Rows
 from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray, pick
 
 
@@ -20,8 +21,9 @@ class Inputs:
     u: FloatArray
     forecast: Forecast | None = None
 
-    def take(self, rows: IntArray) -> "Inputs":
-        return Inputs(self.proba[rows], self.u[rows], self.forecast and self.forecast.take(rows))
+    @classmethod
+    def of(cls, rows: Rows) -> "Inputs":
+        return cls(rows.proba, np.broadcast_to(1.0, len(rows)) if rows.u is None else rows.u, rows.forecast)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibkit.conformal.thresholds import Thresholds
+from calibkit.core.sampling import Sampling
 from calibkit.core.text import Levels
 from calibkit.errors import TooFewRows
-from calibkit.stats.arrays import Array, FloatArray, IntArray, members_of
+from calibkit.stats.arrays import Array, FloatArray, members_of
 from calibkit.stats.counts import Distribution, beta_binomial
-from calibkit.stats.intervals import SIGNIFICANCE, Estimate, design_effect, share, worst_design_effect
+from calibkit.stats.intervals import SIGNIFICANCE, Estimate, share
 from calibkit.stats.order import conformal_rank
 from calibkit.stats.testing import holm, homogeneity_p_value
 
@@ -58,29 +59,30 @@ def chance_of_at_most(coverage: float, chance: Distribution) -> float:
 
 
 def judge_coverage(
-    covered: FloatArray, clusters: IntArray | None, thresholds: Thresholds, effective_rows: float | None = None
+    covered: FloatArray, sampling: Sampling, thresholds: Thresholds, effective_rows: float | None = None
 ) -> Coverage:
     """Rows that have nothing to cover, marked NaN, are left out.
 
     `effective_rows` is what the calibration rows are worth where they count unequally, by strata or by weights.
     """
-    counted = ~np.isnan(covered)
-    if not counted.any():
+    counted = np.flatnonzero(~np.isnan(covered))
+    if len(counted) < len(covered):
+        covered, sampling = covered[counted], sampling.take(counted)
+    if sampling.is_empty:
         raise TooFewRows("No test row has a true label, so there is nothing to cover.")
-    covered, clusters, alpha = covered[counted], None if clusters is None else clusters[counted], thresholds.alpha
-    inflation = design_effect(covered - covered.mean(), clusters)
-    estimate = share(float(covered.sum()), len(covered), inflation)
+    rows, alpha, inflation = sampling.rows, thresholds.alpha, sampling.share_effect(covered)
+    estimate = share(min(sampling.total(covered), rows), rows, inflation)
     if effective_rows is None:
-        chance = coverage_by_chance(sum(thresholds.rows), len(covered), alpha, inflation)
+        chance = coverage_by_chance(sum(thresholds.rows), rows, alpha, inflation)
     else:
         worth = (effective_rows + 1) / inflation
-        chance = beta_binomial(max(round(len(covered) / inflation), 1), worth * (1 - alpha), worth * alpha)
+        chance = beta_binomial(max(round(rows / inflation), 1), worth * (1 - alpha), worth * alpha)
     low, high = chance.central_range()
     if thresholds.by:
         # Each stratum rounds its own rank up, so coverage runs above the target.
         means = [min(conformal_rank(rows, alpha) / (rows + 1), 1) for rows in thresholds.rows]
         high = min(high + max(float(np.average(means, weights=np.add(thresholds.rows, 1))) - 1 + alpha, 0), 1)
-    return Coverage(len(covered), estimate, (low, high), chance_of_at_most(estimate.value, chance))
+    return Coverage(rows, estimate, (low, high), chance_of_at_most(estimate.value, chance))
 
 
 def slices_of(
@@ -89,44 +91,40 @@ def slices_of(
     levels: Levels,
     covered: Array,
     sizes: Array,
-    clusters: IntArray | None,
+    sampling: Sampling,
     *,
     calibration_rows: Sequence[int],
     alpha: float,
     is_guaranteed: bool,
 ) -> list[Slice]:
     """`calibration_rows` gives, for each level, the rows behind its threshold."""
-    size = len(levels.names)
-    rows, hits = levels.counts, np.bincount(levels.codes, covered, size)
-    total_sizes = np.bincount(levels.codes, sizes, size)
-    members, likeness = (
-        ([], 0.0) if clusters is None else (members_of(levels.codes, size), _likeness(covered, clusters))
-    )
-    found = []
-    for level in np.flatnonzero(rows).tolist():
-        inflation = 1.0 if clusters is None else _inflation(covered[members[level]], clusters[members[level]], likeness)
-        coverage = share(hits[level], rows[level], inflation)
-        chance = coverage_by_chance(calibration_rows[level], int(rows[level]), alpha, inflation)
-        p_value = chance_of_at_most(coverage.value, chance)
-        mean_size = float(total_sizes[level] / rows[level])
-        found.append(
-            Slice(kind, column, levels.names[level], int(rows[level]), coverage, mean_size, is_guaranteed, p_value)
+    likeness, found = _likeness(covered, sampling), []
+    for level, members in enumerate(members_of(levels.codes, len(levels.names))):
+        own, own_covered = sampling.take(members), covered[members]
+        if own.is_empty:
+            continue
+        inflation = own.share_weight_effect(own_covered) * _cluster_effect(own_covered, own, likeness)
+        coverage = share(min(own.total(own_covered), own.rows), own.rows, inflation)
+        p_value = chance_of_at_most(
+            coverage.value, coverage_by_chance(calibration_rows[level], own.rows, alpha, inflation)
         )
+        mean_size = own.average(sizes[members])
+        found.append(Slice(kind, column, levels.names[level], own.rows, coverage, mean_size, is_guaranteed, p_value))
     return found
 
 
-def _likeness(covered: Array, clusters: IntArray) -> float:
+def _likeness(covered: Array, sampling: Sampling) -> float:
     """From 0 to 1: how much the rows of a cluster are covered or missed together."""
-    if not len(covered) or (worst := worst_design_effect(clusters)) == 1:
+    if (worst := sampling.worst_cluster_effect) == 1:
         return 0.0
-    return (design_effect(covered - covered.mean(), clusters) - 1) / (worst - 1)
+    return (sampling.cluster_effect(covered - sampling.average(covered)) - 1) / (worst - 1)
 
 
-def _inflation(covered: Array, clusters: IntArray, likeness: float) -> float:
+def _cluster_effect(covered: Array, sampling: Sampling, likeness: float) -> float:
     """A slice of a few clusters cannot show how alike their rows are, so it is held to what all rows show."""
-    expected = 1 + likeness * (worst_design_effect(clusters) - 1)
-    can_show = np.ptp(clusters) > 0 and np.ptp(covered) > 0
-    return max(expected, design_effect(covered - covered.mean(), clusters)) if can_show else expected
+    expected = 1 + likeness * (sampling.worst_cluster_effect - 1)
+    can_show = sampling.cluster is not None and np.ptp(sampling.cluster) > 0 and np.ptp(covered) > 0
+    return max(expected, sampling.cluster_effect(covered - sampling.average(covered))) if can_show else expected
 
 
 def corrected(slices: Sequence[Slice]) -> list[Slice]:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from calibkit.core.array_checks import finite_column
+from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
 from calibkit.errors import InputError
 from calibkit.settings import checked_share
 from calibkit.stats.arrays import Array, FloatArray, IntArray, pick
@@ -16,39 +18,49 @@ from calibkit.stats.arrays import Array, FloatArray, IntArray, pick
 
 @dataclass(frozen=True)
 class Misses:
-    """A loss made of true classes, each of which costs its row `weight` when its score, 1 − p, exceeds λ."""
+    """A loss made of true classes, each of which costs its row something when its score, 1 − p, exceeds λ."""
 
     scores: FloatArray
-    weights: FloatArray
+    costs: FloatArray
     # Each true class's row, counted among the rows that can have a loss at all.
     owners: IntArray
     counted: IntArray
+    sampling: Sampling
     bound: float
 
     @classmethod
-    def of_labels(cls, proba: FloatArray, truth: Any) -> "Misses":
-        """The share of a row's true labels that are missed. A row without any has no false-negative rate."""
-        counted = np.flatnonzero(truth.any(axis=1))
-        owners, columns = np.nonzero(truth[counted])
-        return cls(1 - proba[counted[owners], columns], 1 / np.bincount(owners)[owners], owners, counted, 1.0)
+    def of_labels(cls, rows: Rows, columns: list[int]) -> "Misses":
+        """The share of a row's true labels, among `columns`, that are missed. A row without any has no such rate."""
+        holders, labels = rows.task.truths(rows)
+        is_wanted = np.isin(labels, columns)
+        holders, labels = holders[is_wanted], labels[is_wanted]
+        counted, owners, sizes = np.unique(holders, return_inverse=True, return_counts=True)
+        scores = 1 - rows.proba[holders, labels]
+        return cls(scores, 1 / sizes[owners], owners, counted, rows.sampling.take(counted), 1.0)
 
     @classmethod
-    def of_costs(cls, proba: FloatArray, y: IntArray, costs: FloatArray) -> "Misses":
-        rows = np.arange(len(y))
-        return cls(1 - pick(proba, y), costs[y], rows, rows, float(costs.max()))
+    def of_costs(cls, rows: Rows, costs: FloatArray) -> "Misses":
+        every = np.arange(len(rows))
+        return cls(1 - pick(rows.proba, rows.y), costs[rows.y], every, every, rows.sampling, float(costs.max()))
 
     def row_losses(self, threshold: float) -> Array:
-        return np.bincount(self.owners, self.weights * (self.scores > threshold), len(self.counted))
+        return np.bincount(self.owners, self.costs * (self.scores > threshold), len(self.counted))
 
     def total_losses(self, thresholds: FloatArray) -> FloatArray:
-        order = np.argsort(self.scores)
-        remaining = np.append(np.cumsum(self.weights[order][::-1])[::-1], 0)
+        mass, order = self.sampling.mass, np.argsort(self.scores)
+        costs = self.costs if mass is None else self.costs * mass[self.owners]
+        remaining = np.append(np.cumsum(costs[order][::-1])[::-1], 0)
         return remaining[np.searchsorted(self.scores[order], thresholds, side="right")]
 
     def threshold(self, alpha: float) -> float:
         """Infinite, which keeps every class, where α is not achievable with this many rows."""
+        if self.sampling.is_empty:
+            return 0.0 if self.bound <= alpha else math.inf
+        # With sample weights, the new row counts as much as the heaviest.
+        weight = self.sampling.relative_weight
+        new_row = 1.0 if weight is None else float(weight.max())
         candidates = np.append(0.0, np.sort(self.scores))
-        allowed = _is_bounded(self.total_losses(candidates), len(self.counted), self.bound, alpha)
+        allowed = _is_bounded(self.total_losses(candidates) / new_row, self.sampling.rows / new_row, self.bound, alpha)
         return float(candidates[allowed.argmax()]) if allowed.any() else math.inf
 
 
@@ -85,6 +97,6 @@ def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0
     return float(candidates[position]) if position < len(candidates) else math.inf
 
 
-def _is_bounded(total_loss: Any, rows: int, bound: float, alpha: float) -> Any:
+def _is_bounded(total_loss: Any, rows: float, bound: float, alpha: float) -> Any:
     # The slack lets an exact tie, such as 2 / 10 against 0.2, through rounding.
     return total_loss + bound <= alpha * (rows + 1) * (1 + 1e-12)

@@ -1,10 +1,12 @@
 """A score with its options, evaluated on rows of probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibkit.conformal.answers import Inputs
 from calibkit.conformal.set_scores import SCORES, Penalty
+from calibkit.core.rows import Rows
 from calibkit.stats.arrays import NARROW, Array, BoolArray, FloatArray, IntArray, blocks, by_class, pick
 from calibkit.stats.streams import row_uniforms
 
@@ -27,6 +29,10 @@ class Scorer:
         return SCORES[self.name].ranked
 
     @property
+    def is_penalised(self) -> bool:
+        return SCORES[self.name].penalised
+
+    @property
     def tolerance(self) -> float:
         return SUM_TOLERANCE if self.is_ranked else 0.0
 
@@ -35,6 +41,13 @@ class Scorer:
         if self.is_ranked and self.randomize:
             return row_uniforms(proba, self.seed)
         return np.broadcast_to(1.0, len(proba))
+
+    def drawn(self, rows: Rows, raw: FloatArray) -> Rows:
+        """The rows with their U, where this score has one."""
+        return replace(rows, u=self.uniforms(raw)) if self.is_ranked and self.randomize else rows
+
+    def of_truth(self, rows: Rows) -> FloatArray:
+        return self.of_labels(rows.proba, rows.y, Inputs.of(rows).u)
 
     def of_labels(self, proba: FloatArray, y: IntArray, u: FloatArray) -> FloatArray:
         own = pick(proba, y)
@@ -49,7 +62,7 @@ class Scorer:
             if np.count_nonzero(tied) > values.shape[1]:
                 ahead |= tied & (columns < y[block])
             above[block] = np.einsum("ij,ij->j", values, ahead.astype(float))
-            if SCORES[self.name].penalised:
+            if self.is_penalised:
                 rank[block] += ahead.sum(axis=0)
         return self._formula(own, above, rank, u)
 

@@ -8,12 +8,11 @@ import numpy as np
 from calibkit.conformal.answers import Inputs, Sets
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.set_scores import Penalty
-from calibkit.conformal.thresholds import Thresholds
+from calibkit.conformal.thresholds import Thresholds, threshold_of
 from calibkit.core.array_checks import checked_groups, checked_like
-from calibkit.core.splits import deal
-from calibkit.stats.arrays import BoolArray, FloatArray, IntArray, pick, two_columns
-from calibkit.stats.order import conformal_threshold
-from calibkit.stats.streams import sample_rows, stream
+from calibkit.core.rows import Rows
+from calibkit.stats.arrays import BoolArray, FloatArray, pick, two_columns
+from calibkit.stats.streams import stream
 
 PENALTY_WEIGHTS = (0.001, 0.01, 0.1, 0.2, 0.5)
 UNTUNED = Penalty(0.01, 1)
@@ -51,25 +50,31 @@ class SetPredictor:
         return Sets(sets.members, self.classes)
 
 
-def spare_for_tuning(rows: int, clusters: IntArray | None, seed: int) -> tuple[IntArray, IntArray]:
-    """The positions that set the threshold, and the fifth that tunes the penalty."""
-    if rows < MIN_ROWS_TO_TUNE:
-        return np.arange(rows), np.arange(0)
-    spared = deal(np.arange(rows), TUNING_PARTS, clusters, stream(seed, "penalty rows"))[-1]
-    return np.delete(np.arange(rows), spared), spared
+def tuned(scorer: Scorer, calibration: Rows, alpha: float, spare: Rows | None = None) -> tuple[Scorer, Rows]:
+    """The scorer with its penalty chosen, and the rows that are left to set the threshold.
+
+    No row may do both. So without `spare` rows, a fifth of the calibration rows is set aside.
+    """
+    if not scorer.is_penalised:
+        return scorer, calibration
+    if spare is None or not len(spare):
+        if calibration.sampling.rows < MIN_ROWS_TO_TUNE:
+            return replace(scorer, penalty=UNTUNED), calibration
+        dealt, part = calibration.dealt(TUNING_PARTS, stream(scorer.seed, "penalty rows"))
+        calibration, spare = dealt.where(part < TUNING_PARTS - 1), dealt.where(part == TUNING_PARTS - 1)
+    return replace(scorer, penalty=_best_penalty(scorer, spare, alpha) if len(spare) else UNTUNED), calibration
 
 
-def tuned(scorer: Scorer, proba: FloatArray, y: IntArray, u: FloatArray, alpha: float) -> Scorer:
-    """RAPS with the penalty that gives the smallest sets on these rows, which must not also set the threshold."""
-    if not len(y):
-        return replace(scorer, penalty=UNTUNED)
-    rows = sample_rows(len(y), max(1_000_000 // proba.shape[1] // 5, 1000), scorer.seed, "penalty sample")
-    proba, y, u = proba[rows], y[rows], u[rows]
-    ranks = 1 + (proba > pick(proba, y)[:, None]).sum(axis=1)
-    free_ranks = int(min(conformal_threshold(ranks.astype(float), alpha), proba.shape[1]))
+def _best_penalty(scorer: Scorer, spare: Rows, alpha: float) -> Penalty:
+    """The one that gives the smallest sets."""
+    rows = spare.sample(max(1_000_000 // spare.proba.shape[1] // 5, 1000), scorer.seed, "penalty sample")
+    proba, sampling = rows.proba, rows.sampling
+    ranks = 1 + (proba > pick(proba, rows.y)[:, None]).sum(axis=1)
+    free_ranks = int(min(threshold_of(ranks.astype(float), sampling, alpha), proba.shape[1]))
 
-    def total_size(trial: Scorer) -> int:
-        threshold = conformal_threshold(trial.of_labels(proba, y, u), alpha)
-        return int(np.count_nonzero(trial.sets(proba, u, np.array([[threshold]]))))
+    def total_size(penalty: Penalty) -> float:
+        trial = replace(scorer, penalty=penalty)
+        threshold = threshold_of(trial.of_truth(rows), sampling, alpha)
+        return sampling.total(trial.sets(proba, Inputs.of(rows).u, np.array([[threshold]])).sum(axis=1))
 
-    return min((replace(scorer, penalty=Penalty(weight, free_ranks)) for weight in PENALTY_WEIGHTS), key=total_size)
+    return min((Penalty(weight, free_ranks) for weight in PENALTY_WEIGHTS), key=total_size)

@@ -94,8 +94,3 @@ def likelihood_ratios(design: FloatArray, is_new: np.ndarray, seed: int) -> Floa
         chance = sigmoid(np.clip(model.decision_function(design[fold == held_out]), -30, 30))
         weights[fold == held_out] = chance / (1 - chance) * len(old) / len(new)
     return weights
-
-
-def effective_rows(weights: FloatArray) -> float:
-    """How many equally weighted rows would be as informative (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

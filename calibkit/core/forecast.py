@@ -20,5 +20,8 @@ class Forecast:
             return cls(**columns)
         return cls((columns["lower"] + columns["upper"]) / 2, **columns)
 
+    def columns(self) -> dict[str, FloatArray]:
+        return {role: values for role, values in vars(self).items() if values is not None}
+
     def take(self, rows: IntArray) -> "Forecast":
-        return Forecast(**{role: values[rows] for role, values in vars(self).items() if values is not None})
+        return Forecast(**{role: values[rows] for role, values in self.columns().items()})

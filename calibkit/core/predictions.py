@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from calibkit.core.array_checks import as_numbers, checked_pair, checked_proba, finite_column, refuse
+from calibkit.core.features import Features
 from calibkit.core.forecast import Forecast
 from calibkit.core.groups import MAX_GROUPS, GroupRule
 from calibkit.core.labels import class_stems, default_positive
 from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
 from calibkit.core.text import Levels, as_text
 from calibkit.errors import InputError
-from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class, two_columns
+from calibkit.stats.arrays import Array, FloatArray, IntArray, two_columns
 from calibkit.wording import quote
 
 MAX_OFFERED_COLUMNS = 300
@@ -38,17 +40,13 @@ class Predictions:
     """A model's outputs beside what happened. Make one with `calibkit.read` or `Predictions.from_arrays`.
 
     `y` holds class positions; for top-label data, 1 where the model was right; for multilabel data, a 0/1 column
-    for each label; for regression, the true values. `proba` has a column for each of `classes`.
+    for each label; for regression, the true values. `proba` has a column for each of `classes`. Analyses take `rows`.
     """
 
-    y: Array
-    proba: FloatArray
+    rows: Rows
     roles: Roles
-    # The columns that are not the model's outputs: groups, features, ids.
-    table: Table
-    forecast: Forecast | None = None
+    # Each row's place in PARTS, where a column gives the split.
     parts: IntArray | None = None
-    clusters: IntArray | None = None
     rows_dropped: int = 0
     notices: tuple[str, ...] = ()
     # What the user said, before inference completed it.
@@ -57,12 +55,10 @@ class Predictions:
     # Whether the values show by themselves that they are on another scale than probabilities.
     scale_shows: bool = False
     origin: Origin = Origin()
-    _groups: dict[str, tuple[GroupRule, Levels]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        for values in (self.y, self.proba, *(vars(self.forecast).values() if self.forecast else ())):
-            if values is not None:
-                values.flags.writeable = False
+        for values in self._arrays(self.rows.y, self.rows.proba):
+            values.flags.writeable = False
         for column in self.roles.group:
             self.groups(column)
 
@@ -94,30 +90,46 @@ class Predictions:
         for name, cells in columns.items():
             if len(cells) != len(data):
                 raise InputError(f"Group {quote(name)} has {len(cells):,} values for {len(data):,} rows.")
-        return replace(
-            data, table=replace(data.table, columns=columns), roles=replace(data.roles, group=tuple(columns))
-        )
+        rows = replace(data.rows, features=Features(replace(data.table, columns=columns)))
+        return replace(data, rows=rows, roles=replace(data.roles, group=tuple(columns)))
 
     def to_frame(self) -> pd.DataFrame:
         """A table that `calibkit.read` and the dashboard open."""
-        columns: dict[str, Any]
-        if self.forecast is not None:
-            columns = {"label": self.y} | {role: v for role, v in vars(self.forecast).items() if v is not None}
-        elif self.task == "top-label":
-            columns = {"correct": self.y, "confidence": self.proba[:, 1]}
-        else:
-            labels = {f"label_{name}": self.y[:, k] for k, name in enumerate(self.classes) if self.y.ndim == 2}
-            columns = labels or {"label": np.array(self.classes)[self.y]}
-            columns |= {f"proba_{name}": self.proba[:, k] for k, name in enumerate(self.classes)}
+        columns = self.rows.task.as_columns(self.rows)
         extra = self.roles.columns(("group", "split", "cluster"))
         others = {name: as_text(self.table.columns[name]).to_pandas() for name in extra}
-        return pd.DataFrame(columns | {name + "_" * (name in columns): cells for name, cells in others.items()})
+        return pd.DataFrame(
+            columns | {f"{name}_" if name in columns else name: cells for name, cells in others.items()}
+        )
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.rows)
 
     def __repr__(self) -> str:
         return f"Predictions(task={self.task!r}, rows={len(self)}, classes={len(self.classes)})"
+
+    @cached_property
+    def _public(self) -> tuple[Array, FloatArray]:
+        y, proba = self.rows.task.public_arrays(self.rows)
+        proba.flags.writeable = False
+        return y, proba
+
+    @property
+    def y(self) -> Array:
+        return self._public[0]
+
+    @property
+    def proba(self) -> FloatArray:
+        return self._public[1]
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self.rows.forecast
+
+    @property
+    def table(self) -> Table:
+        """The columns that are not the model's outputs: groups, features, ids."""
+        return self.rows.table
 
     @property
     def task(self) -> str:
@@ -135,17 +147,10 @@ class Predictions:
     def sha256(self) -> str:
         """Of the validated labels and predictions, so the same data has the same hash in any file format."""
         digest = hashlib.sha256(json.dumps([self.task, self.classes, self.positive, self.y.shape]).encode())
-        for values in (self.y, self.proba, *(vars(self.forecast).values() if self.forecast else ())):
-            if values is not None and values.size:
+        for values in self._arrays(self.y, self.proba):
+            if values.size:
                 digest.update(np.ascontiguousarray(values, dtype="<f8").data)
         return digest.hexdigest()
-
-    @cached_property
-    def top(self) -> tuple[IntArray, FloatArray]:
-        """Each row's predicted class, and the confidence in it."""
-        if self.task == "top-label":
-            return np.ones(len(self), dtype=np.intp), self.proba[:, 1]
-        return top_class(self.proba)
 
     @property
     def other_columns(self) -> list[str]:
@@ -164,20 +169,22 @@ class Predictions:
         return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_groupable(name)]
 
     def groups(self, column: str) -> Levels:
-        return self._grouping(column)[1]
+        return self.rows.groups(column)
 
     def group_rule(self, column: str) -> GroupRule:
-        return self._grouping(column)[0]
+        assert self.rows.features is not None
+        return self.rows.features.rule(column)
 
-    def _grouping(self, column: str) -> tuple[GroupRule, Levels]:
-        if column not in self._groups:
-            rule = GroupRule.fitting(self.table, self.table.resolve(column))
-            self._groups[column] = rule, rule.apply(self.table, most=MAX_GROUPS)
-        return self._groups[column]
+    def _arrays(self, y: Array, proba: FloatArray) -> list[Array]:
+        return [y, proba, *(self.forecast.columns().values() if self.forecast else ())]
 
 
-def _unnamed(y: Array, proba: FloatArray, roles: Roles, **rest: Any) -> Predictions:
-    return Predictions(y=y.copy(), proba=proba.copy(), roles=roles, table=Table({}, np.arange(len(y))), **rest)
+def _unnamed(
+    y: Array, proba: FloatArray, roles: Roles, forecast: Forecast | None = None, notices: tuple[str, ...] = ()
+) -> Predictions:
+    rows = Rows.plain(roles.as_task(), y.copy(), proba.copy(), forecast)
+    features = Features(Table({}, np.arange(len(y))))
+    return Predictions(rows=replace(rows, features=features), roles=roles, notices=notices)
 
 
 def _column_names(proba: Any, classes: Sequence[str]) -> tuple[str, ...]:

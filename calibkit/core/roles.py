@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from calibkit.core.table import LABEL_FILE, Table
-from calibkit.core.tasks import TASKS
+from calibkit.core.tasks import TASKS, Task
 from calibkit.errors import InputError, require_choice
 from calibkit.wording import listing
 
@@ -125,6 +125,10 @@ class Roles:
         """The columns that have any of these roles, or any role at all."""
         values = [getattr(self, role) for role in (COLUMN_ROLES if roles is None else roles)]
         return [name for value in values if value for name in ((value,) if isinstance(value, str) else value)]
+
+    def as_task(self) -> Task:
+        """For complete roles."""
+        return TASKS[str(self.task)].of(self.classes, self.positive)
 
     def only(self, *roles: str) -> "Roles":
         return Roles(**{role: getattr(self, role) for role in roles})

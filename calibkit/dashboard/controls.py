@@ -5,11 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from calibkit.audit.maps import unused_recommendation
-from calibkit.audit.options import EXCLUSIVE_TASKS, map_choices, score_choices
+from calibkit.audit.options import map_choices, score_choices
+from calibkit.audit.recalibration import unused_recommendation
 from calibkit.audit.study import Study
 from calibkit.conformal.set_scores import SCORES
 from calibkit.core.predictions import Predictions
+from calibkit.core.tasks import Conformal
 from calibkit.dashboard import state
 from calibkit.maps.calibrator import MAX_PAIRED_CLASSES
 from calibkit.maps.registry import map_title
@@ -69,7 +70,7 @@ def recommended_map(study: Study) -> None:
 
 
 def reduction(data: Predictions) -> None:
-    if data.task == "multiclass" and len(data.classes) <= MAX_PAIRED_CLASSES:
+    if not data.rows.task.is_one_dimensional and len(data.classes) <= MAX_PAIRED_CLASSES:
         help = "Maps for two classes are fitted for each class against the rest, or for each pair of classes."
         st.radio("Two-class maps go", REDUCTIONS, horizontal=True, help=help, **_bound("multiclass"))
 
@@ -93,7 +94,7 @@ def conformal(study: Study, with_groups: bool = False) -> None:
         if with_groups and data.groupable_columns:
             groups(data, "Also check by")
         with more():
-            if data.classes:
+            if study.task.has_probabilities:
                 calibration_map(study)
             if len(score_choices(data)) > 1:
                 st.selectbox(
@@ -103,15 +104,15 @@ def conformal(study: Study, with_groups: bool = False) -> None:
                     help=TERMS["Score"],
                     **_bound("score", study.settings.score),
                 )
-            if data.task != "multilabel":
+            if study.task.conformal is not Conformal.LABELS:
                 _condition(study)
-            if data.task in EXCLUSIVE_TASKS and SCORES[study.settings.score].ranked:
+            if study.task.is_exclusive and SCORES[study.settings.score].ranked:
                 st.toggle(
                     "Randomise",
                     help="Gives exact coverage. Without it, sets are larger than they need be.",
                     **_bound("randomize"),
                 )
-            if data.classes:
+            if study.task.has_probabilities:
                 st.toggle(
                     "Never empty",
                     help="Gives a set that would be empty its most probable class.",
@@ -122,7 +123,8 @@ def conformal(study: Study, with_groups: bool = False) -> None:
 
 def _condition(study: Study) -> None:
     current = study.settings.condition_on or ""
-    options = list(dict.fromkeys(["", *["class"] * bool(study.data.classes), *study.data.groupable_columns, current]))
+    by_class = ["class"] if study.task.classes else []
+    options = list(dict.fromkeys(["", *by_class, *study.data.groupable_columns, current]))
     help = "A threshold for each class or group extends the guarantee to each of them, at the price of larger answers."
     binding = _bound("condition_on", current, lambda value: value or None)
     st.selectbox(

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from calibkit.audit import conformal
-from calibkit.audit.study import Study, unless_too_few
+from calibkit.audit import set_fitting
+from calibkit.audit.study import Study, if_available
+from calibkit.core.tasks import Conformal
 from calibkit.dashboard.render import download, draw, render
 from calibkit.report.blocks import Heading, Note
 from calibkit.report.sections import rows
@@ -18,7 +19,7 @@ LONGEST_CELL = 300
 
 
 def explore_rows(study: Study) -> None:
-    if unless_too_few(conformal.outcome, study) is None:
+    if if_available(set_fitting.outcome, study) is None:
         return
     draw(Heading("The test rows"))
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
@@ -47,7 +48,7 @@ def explore_rows(study: Study) -> None:
             for name, values in rows.row_columns(study, shown).items()
         }
     )
-    if study.data.y.ndim == 1:
+    if study.task.conformal is not Conformal.LABELS:
         frame["covered"] = np.where(frame["covered"] == 1, "yes", "no")
     if not study.data.classes:
         table.dataframe(frame, hide_index=True)

@@ -3,9 +3,9 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from calibkit.audit.conformal import NEEDS_PROBABILITIES
 from calibkit.audit.study import Study
-from calibkit.dashboard import intake, navigation, state
+from calibkit.audit.topics import TOPICS
+from calibkit.dashboard import intake, state
 from calibkit.dashboard.loading import Loaded
 from calibkit.dashboard.render import draw, link_to
 from calibkit.errors import InputError
@@ -14,8 +14,8 @@ from calibkit.report.blocks import Answer
 
 def open_page(name: str) -> tuple[Study, DeltaGenerator]:
     loaded = state.loaded()
-    task = loaded.data.task if loaded and loaded.data else None
-    st.title(navigation.title_of(name, task))
+    task = loaded.data.rows.task if loaded and loaded.data else None
+    st.title(TOPICS[name].title_for(task))
     if loaded is None:
         intake.invite("This page needs a file of predictions.")
         st.stop()
@@ -23,8 +23,8 @@ def open_page(name: str) -> tuple[Study, DeltaGenerator]:
         draw(Answer("The file needs your attention before it can be audited.", "warn"))
         link_to("upload", "See what it needs")
         st.stop()
-    if task not in navigation.ENTRIES[name].tasks:
-        draw(Answer(NEEDS_PROBABILITIES if task == "top-label" else f"This page does not apply to {task} data."))
+    if excuse := TOPICS[name].excuse(task):
+        draw(Answer(excuse))
         link_to("summary", "Go to the summary")
         st.stop()
     return checked_study(loaded), st.container()

@@ -37,7 +37,7 @@ def sidebar() -> None:
     with st.sidebar:
         if data := state.data():
             dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
-            draw(Note(f"{data.origin.name}\n{count(len(data), 'row')}{dropped}, {data.task}"))
+            draw(Note(f"{data.origin.name}\n{count(data.rows.sampling.rows, 'row')}{dropped}, {data.task}"))
         if who := signin.identity():
             draw(Note(f"Signed in as {who}"))
             st.button("Sign out", on_click=st.logout, type="tertiary")

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from calibkit.core.features import Features
 from calibkit.core.predictions import Predictions
+from calibkit.core.sampling import Sampling
 from calibkit.core.table import arrow_column
 from calibkit.estimators.folds import (
     fit_copies,
@@ -66,7 +68,8 @@ def out_of_fold(
         return data
     table = replace(data.table, columns={"cluster": arrow_column(np.asarray(clusters))})
     codes = np.unique(clusters, return_inverse=True)[1]
-    return replace(data, table=table, clusters=codes, roles=replace(data.roles, cluster="cluster"))
+    rows = replace(data.rows, features=Features(table), sampling=Sampling(len(data), cluster=codes))
+    return replace(data, rows=rows, roles=replace(data.roles, cluster="cluster"))
 
 
 def _label_probabilities(model: Any, X: Any) -> FloatArray:

@@ -44,7 +44,7 @@ def describe(pipeline: Pipeline) -> Document:
         "check_scale": pipeline.check_scale,
         "map": {
             "name": calibrator.name,
-            "reduction": calibrator.reduction,
+            "reduction": _stored_reduction(pipeline),
             "parts": [part.parameters() for part in calibrator.parts],
         },
         "conformal": pipeline.predictor and _describe_predictor(pipeline.predictor, pipeline.group),
@@ -56,11 +56,12 @@ def rebuild(document: Document) -> Pipeline:
     roles = Roles.from_dict({key: document[key] for key in ("task", "classes", "positive")} | document["input"])
     fitted, conformal, risk = document["map"], document["conformal"], document["risk"]
     parts = tuple(MAPS[fitted["name"]].from_parameters(part) for part in fitted["parts"])
-    positive = 1 if roles.positive is None else roles.classes.index(roles.positive)
+    task = roles.as_task()
+    reduction = fitted["reduction"] if task.is_exclusive or not parts else "per-label"
     group = conformal and conformal["group"]
     return Pipeline(
         roles,
-        Calibrator(fitted["name"], fitted["reduction"], roles.classes, parts, positive),
+        Calibrator(fitted["name"], reduction, task.classes, parts, task.positive),
         conformal and _rebuild_predictor(conformal, roles.classes),
         group and GroupRule(**group | {"edges": tuple(group["edges"])}),
         risk and RiskRule(risk["loss"], risk["alpha"], float(risk["threshold"]), tuple(risk["costs"])),
@@ -74,6 +75,14 @@ def checksum(document: Document) -> str:
     # Through floats, because a JSON tool may rewrite 1.0 as 1.
     canonical = json.dumps(json.loads(json.dumps(fitted), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _stored_reduction(pipeline: Pipeline) -> str:
+    """The format writes a lone confidence as two classes, "wrong" and "right"."""
+    calibrator = pipeline.calibrator
+    if calibrator.reduction == "per-label" and not pipeline.task.classes:
+        return "joint" if calibrator.parts[0].joint else "binary"
+    return calibrator.reduction
 
 
 def _describe_predictor(predictor: Predictor, group: GroupRule | None) -> Document:

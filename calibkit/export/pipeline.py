@@ -1,6 +1,7 @@
 """From a model's outputs to calibrated probabilities and sets or intervals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from calibkit.conformal.sets import SetPredictor
 from calibkit.core.groups import GroupRule
 from calibkit.core.roles import OUTPUT_ROLES, Roles
 from calibkit.core.table import Table, describe_problems
+from calibkit.core.tasks import Task
 from calibkit.errors import InputError
 from calibkit.maps.calibrator import Calibrator
 from calibkit.reading.outputs import Outputs, read_outputs
@@ -45,6 +47,10 @@ class Pipeline:
     risk: RiskRule | None = None
     check_scale: bool = False
 
+    @cached_property
+    def task(self) -> Task:
+        return self.roles.as_task()
+
     @property
     def input_columns(self) -> list[str]:
         return self.roles.columns(OUTPUT_ROLES) + ([self.group.column] if self.group else [])
@@ -70,7 +76,8 @@ class Pipeline:
 
     def inputs(self, outputs: Outputs) -> Inputs:
         scorer = self.predictor.scorer if isinstance(self.predictor, SetPredictor) else Scorer("lac")
-        return Inputs(self.calibrator.transform(outputs.proba), scorer.uniforms(outputs.proba), outputs.forecast)
+        raw = self.task.from_public(outputs.proba)
+        return Inputs(self.calibrator.transform(raw), scorer.uniforms(raw), outputs.forecast)
 
     def answer(self, inputs: Inputs, table: Table) -> Answer | None:
         if self.predictor is None:
@@ -86,23 +93,19 @@ class Pipeline:
         if not (unbounded := np.isinf(self.predictor.thresholds.for_rows(groups)[:, 0])).any():
             return None
         names = listing(groups.names[code] for code in np.unique(groups.codes[unbounded]))
-        answer = "every class" if self.roles.classes else "an unbounded interval"
         rows = count(int(unbounded.sum()), "row")
-        return f"The audit saw too few rows, or none, of {names}. That gives {rows} {answer}."
+        return f"The audit saw too few rows, or none, of {names}. That gives {rows} {self.task.words.everything}."
 
     def columns(self, inputs: Inputs, answer: Answer | None) -> dict[str, Any]:
         """What is added to each row."""
-        classes = self.roles.classes
-        added: dict[str, Any] = {f"calibrated_{name}": inputs.proba[:, k] for k, name in enumerate(classes)}
-        if self.roles.task == "top-label":
-            added = {"calibrated_confidence": inputs.proba[:, 1]}
+        added = self.task.probability_columns("calibrated", inputs.proba)
         added |= answer.columns() if answer else {}
         if self.risk:
-            kept = self.risk.sets(inputs.proba, classes)
+            kept = self.risk.sets(inputs.proba, self.task.classes)
             if self.risk.costs:
                 added["risk_set"] = kept.as_text()
             else:
-                added["flagged"] = kept.members[:, classes.index(str(self.roles.positive))].astype(np.int8)
+                added["flagged"] = kept.members[:, self.task.positive].astype(np.int8)
         return added
 
     def apply(self, table: Table) -> dict[str, Any]:

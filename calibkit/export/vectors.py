@@ -60,12 +60,12 @@ def _as_written(data: Predictions, rows: IntArray) -> dict[str, list[Any]]:
             for role in FORECAST_ROLES
             if (name := getattr(roles, role))
         }
-    proba = data.proba[rows]
+    task, proba = data.rows.task, data.rows.proba[rows]
     if roles.confidence:
-        return {roles.confidence: _on_scale(data.top[1][rows], roles.scale, exclusive=False).tolist()}
+        return {roles.confidence: _on_scale(proba.max(axis=1), roles.scale, exclusive=False).tolist()}
     if len(roles.proba) == 1 and roles.positive is not None and not data.has_vector_cells:
-        return {roles.proba[0]: _on_scale(proba[:, data.classes.index(roles.positive)], roles.scale, False).tolist()}
-    values = _on_scale(proba, roles.scale, exclusive=data.task != "multilabel")
+        return {roles.proba[0]: _on_scale(proba[:, task.positive], roles.scale, False).tolist()}
+    values = _on_scale(proba, roles.scale, exclusive=task.is_exclusive)
     return dict(zip(roles.proba, values.T.tolist() if len(roles.proba) > 1 else [values.tolist()], strict=True))
 
 

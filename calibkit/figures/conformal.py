@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from calibkit.audit.coverage import ALPHAS, AlphaCurves, Resplits
-from calibkit.audit.risk import RiskCurves
+from calibkit.audit.loss_bound import RiskCurves
+from calibkit.audit.slices import ALPHAS, AlphaCurves, Resplits
 from calibkit.conformal.answers import Intervals
 from calibkit.figures import theme
 from calibkit.figures.theme import PERCENT, Trace, axis, figure, guide, line, numbers

@@ -10,14 +10,14 @@ from calibkit.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)
-class Entry:
+class NamedEstimate:
     label: str
     estimate: Estimate
     is_marked: bool = False
 
 
 def ranked_estimates(
-    entries: Sequence[Entry],
+    entries: Sequence[NamedEstimate],
     title: str,
     reference: tuple[float, str],
     marked: tuple[str, str],

@@ -11,7 +11,7 @@ from calibkit.figures import theme
 from calibkit.figures.theme import Trace, axis, figure, guide, line, literal, numbers
 from calibkit.maps.curves import Curve
 from calibkit.metrics.distribution import DistributionError
-from calibkit.metrics.noise import BinEvidence
+from calibkit.metrics.evidence import BinEvidence
 from calibkit.metrics.smooth import SmoothCurve
 from calibkit.stats.arrays import FloatArray, log_odds
 from calibkit.stats.bins import BinTable

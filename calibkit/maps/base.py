@@ -8,6 +8,9 @@ import numpy as np
 
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray
 
+# How many rows of evidence each entry is worth, above 0. None for one each.
+Weight = FloatArray | None
+
 
 @dataclass(frozen=True, eq=False)
 class Map(ABC):
@@ -19,13 +22,15 @@ class Map(ABC):
     # Whether a higher probability for a class never gives a lower one, with two classes.
     monotone: ClassVar[bool] = True
     uses_bins: ClassVar[bool] = False
+    # Every map takes counts. This says whether it has a sound form for sample weights too.
+    takes_sample_weights: ClassVar[bool] = True
     # Past these, the map is too slow or has too many parameters to compare, or to fit at all.
     compared_up_to: ClassVar[int] = 100
     max_classes: ClassVar[int] = 10_000
 
     @classmethod
     @abstractmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self: ...
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self: ...
 
     @abstractmethod
     def apply(self, p: FloatArray) -> FloatArray: ...

@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map, floored_log
+from calibkit.maps.base import Map, Weight, floored_log
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, sigmoid
 from calibkit.stats.logistic import fit_logistic
 
@@ -21,12 +21,12 @@ class Beta(Map):
     c: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
         features = _features(p)
         allowed = []
         # The loss is convex, so the constrained optimum is the best valid fit with some of a and b held at 0.
         for free in ([0, 1], [0], [1], []):
-            fit = fit_logistic([features[index] for index in free], y, neutral=[1] * len(free) + [0])
+            fit = fit_logistic([features[index] for index in free], y, neutral=[1] * len(free) + [0], weight=weight)
             if (fit.coefficients[:-1] >= 0).all():
                 coefficients = np.zeros(3)
                 coefficients[[*free, 2]] = fit.coefficients

@@ -3,7 +3,8 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
+from calibkit.settings import DEFAULTS
 from calibkit.stats.arrays import Array, FloatArray
 from calibkit.stats.bins import width_index
 
@@ -22,10 +23,11 @@ class Binning(Map):
     shares: FloatArray
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None, bins: int = DEFAULTS.bins) -> Self:
         index = width_index(p, bins)
-        rows = np.bincount(index, minlength=bins).astype(float)
-        return cls(rows, np.bincount(index, y, bins) / np.maximum(rows, 1))
+        rows = np.bincount(index, weight, bins).astype(float)
+        hits = np.bincount(index, y if weight is None else y * weight, bins)
+        return cls(rows, hits / np.where(rows > 0, rows, 1))
 
     def apply(self, p: FloatArray) -> FloatArray:
         index = width_index(p, len(self.rows))

@@ -1,18 +1,24 @@
 """A fitted map for any number of classes: binary maps reach K classes through a reduction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from calibkit.core.array_checks import checked_like
+from calibkit.core.events import View
+from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
 from calibkit.errors import InputError
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
 from calibkit.maps.registry import MAPS, NONE
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, blocks, normalise_rows, two_columns
 
 MAX_PAIRED_CLASSES = 30
+Fitter = Callable[[FloatArray, Array, Weight], Map]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,30 +69,51 @@ class Calibrator:
         return normalise_rows(1 / inverse)
 
 
-def fit_calibrator(
-    name: str, proba: FloatArray, y: Array, classes: tuple[str, ...], *, positive: int = 1, multiclass: str, bins: int
-) -> Calibrator:
-    """`proba` is (n,) for the positive class or (n, K). `y` holds class positions, or a 0/1 column for each label."""
+def fit_calibrator(name: str, rows: Rows, *, multiclass: str, bins: int) -> Calibrator:
+    task, classes = rows.task, rows.task.classes
     if name == NONE:
         return Calibrator(name, "joint", classes)
     kind = MAPS[name]
-    if y.ndim == 2:
-        parts = [_fit_to_one(kind, proba[:, k], y[:, k], bins) for k in range(len(classes))]
-        return Calibrator(name, "per-label", classes, tuple(parts))
+    if rows.sampling.weight is not None:
+        require_weighted_form(kind)
+        rows = rows.where(rows.sampling.weight > 0)
+    fit: Fitter = partial(kind.fit, bins=bins) if kind.uses_bins else kind.fit  # type: ignore[call-arg]
+
+    def fit_to(view: View) -> Map:
+        event = rows.event(view)
+        p, y = (two_columns(event.p), event.hit.astype(np.intp)) if kind.joint else (event.p, event.hit)
+        return fit(p, y, _evidence(event.sampling, event.hit))
+
+    if not task.is_exclusive:
+        return Calibrator(name, "per-label", classes, tuple(map(fit_to, task.judged_views)))
     if len(classes) > (most := class_limit(kind, multiclass)):
         raise InputError(f"{kind.title} takes at most {most} classes here, not {len(classes):,}. Try temperature.")
     if kind.joint:
-        return Calibrator(
-            name, "joint", classes, (kind.fit(two_columns(proba) if proba.ndim == 1 else proba, y, bins),)
-        )
-    if len(classes) == 2:
-        part = _fit_to_one(kind, proba if proba.ndim == 1 else proba[:, positive], y == positive, bins)
-        return Calibrator(name, "binary", classes, (part,), positive)
+        return Calibrator(name, "joint", classes, (fit(rows.proba, rows.y, _evidence(rows.sampling, rows.y)),))
+    if task.is_one_dimensional:
+        return Calibrator(name, "binary", classes, (fit_to(task.judged_views[0]),), task.positive)
     if multiclass == "one-vs-rest":
-        parts = [_fit_to_one(kind, proba[:, k], y == k, bins) for k in range(len(classes))]
-    else:
-        parts = [_fit_to_pair(kind, proba, y, i, j, bins) for i, j in combinations(range(len(classes)), 2)]
-    return Calibrator(name, multiclass, classes, tuple(parts))
+        return Calibrator(name, multiclass, classes, tuple(map(fit_to, task.class_views)))
+    pairs = combinations(range(len(classes)), 2)
+    return Calibrator(name, multiclass, classes, tuple(_fit_to_pair(fit, rows, i, j) for i, j in pairs))
+
+
+def require_weighted_form(kind: type[Map]) -> None:
+    if not kind.takes_sample_weights:
+        raise InputError(f"{kind.title} has no sound form for weighted rows. Choose another map, such as isotonic.")
+
+
+def _evidence(sampling: Sampling, y: Array) -> Weight:
+    """The rows' masses, scaled so that the labels hold as much information as they really do.
+
+    A map's smoothing and shrinkage are sized in rows, so the scale of sample weights must not matter.
+    """
+    if sampling.mass is None or sampling.relative_weight is None:
+        return sampling.mass
+    codes = y.astype(np.intp)
+    shares = np.bincount(codes, sampling.mass) / sampling.rows
+    squares = 1 - 2 * shares[codes] + shares @ shares + 1e-12
+    return sampling.mass * (sampling.total(squares) / sampling.total(squares * sampling.relative_weight))
 
 
 def class_limit(kind: type[Map], multiclass: str) -> int:
@@ -97,20 +124,12 @@ def apply_to_one(part: Map, p: FloatArray) -> FloatArray:
     return part.apply(two_columns(p))[:, 1] if part.joint else part.apply(p)
 
 
-def _fit_to_one(kind: type[Map], p: FloatArray, hit: Array, bins: int) -> Map:
-    return (
-        kind.fit(two_columns(p), hit.astype(np.intp), bins)
-        if kind.joint
-        else kind.fit(np.ascontiguousarray(p), hit, bins)
-    )
-
-
-def _fit_to_pair(kind: type[Map], proba: FloatArray, y: Array, i: int, j: int, bins: int) -> Map:
-    rows = (y == i) | (y == j)
-    if not rows.any():
+def _fit_to_pair(fit: Fitter, rows: Rows, i: int, j: int) -> Map:
+    pair = rows.where((rows.y == i) | (rows.y == j))
+    if not len(pair):
         # Neither class occurs, so nothing tells them apart.
-        return kind.fit(np.array([0.5, 0.5]), np.array([False, True]), bins)
-    return kind.fit(_pair_share(proba[rows], i, j), y[rows] == i, bins)
+        return fit(np.array([0.5, 0.5]), np.array([False, True]), None)
+    return fit(_pair_share(pair.proba, i, j), pair.y == i, _evidence(pair.sampling, pair.y))
 
 
 def _pair_share(proba: FloatArray, i: int, j: int) -> FloatArray:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.core.splits import deal
+from calibkit.core.rows import Rows
 from calibkit.errors import TooFewRows
+from calibkit.maps.base import Map
 from calibkit.maps.calibrator import Calibrator, class_limit
 from calibkit.maps.registry import MAPS, NONE, PRIOR
-from calibkit.metrics.proper_scores import class_prior, decisions, row_accuracy, row_brier, row_log_loss
-from calibkit.stats import intervals
-from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.stats.intervals import SIGNIFICANCE, Estimate
-from calibkit.stats.streams import sample_rows, stream
+from calibkit.stats.streams import stream
 
 FOLDS = 5
 MIN_ROWS = 30
@@ -23,14 +22,11 @@ MAX_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Trial:
-    """The rows of a comparison, dealt into folds."""
+class Folds:
+    """The rows of a comparison, and the fold that each is in."""
 
-    task: str
-    proba: FloatArray
-    y: Array
-    clusters: IntArray | None
-    folds: list[IntArray]
+    rows: Rows
+    fold: IntArray
     is_sample: bool
 
 
@@ -38,7 +34,7 @@ class Trial:
 class HeldOut:
     """One map's predictions for the rows that each fit left out."""
 
-    proba: FloatArray
+    rows: Rows
     row_log_loss: FloatArray
     log_loss: Estimate
     brier: Estimate
@@ -50,65 +46,68 @@ class HeldOut:
     new_certain_share: float
 
 
-def set_up_trial(task: str, proba: FloatArray, y: Array, clusters: IntArray | None, rows: IntArray, seed: int) -> Trial:
-    chosen = rows[sample_rows(len(rows), min(MAX_ROWS, max(MAX_CELLS // proba.shape[1], 500)), seed, "map sample")]
-    clusters = None if clusters is None else clusters[chosen]
-    folds = deal(np.arange(len(chosen)), FOLDS, clusters, stream(seed, "map folds"))
-    if len(chosen) < MIN_ROWS:
-        raise TooFewRows(f"Comparing maps needs at least {MIN_ROWS} rows, and has {len(chosen)} to work on.")
-    if not all(map(len, folds)):
-        raise TooFewRows(f"Comparing maps needs at least {FOLDS} clusters.")
-    return Trial(task, proba[chosen], y[chosen], clusters, folds, len(chosen) < len(rows))
+def deal_folds(rows: Rows, seed: int) -> Folds:
+    chosen = rows.sample(min(MAX_ROWS, max(MAX_CELLS // rows.proba.shape[1], 500)), seed, "map sample")
+    if (size := chosen.sampling.rows) < MIN_ROWS:
+        raise TooFewRows(f"Comparing maps needs at least {MIN_ROWS} rows, and has {size} to work on.")
+    dealt, fold = chosen.dealt(FOLDS, stream(seed, "map folds"))
+    if np.count_nonzero(np.bincount(fold, dealt.sampling.mass)) < FOLDS:
+        unit = "rows that carry weight" if rows.sampling.cluster is None else "clusters"
+        raise TooFewRows(f"Comparing maps needs {unit} in each of {FOLDS} folds.")
+    return Folds(dealt, fold, len(chosen) < len(rows))
 
 
-def candidates(task: str, classes: int, multiclass: str) -> tuple[list[str], list[str]]:
-    """The maps to compare, and those skipped because they do not scale to this many classes."""
+def candidates(rows: Rows, multiclass: str) -> tuple[list[str], list[str]]:
+    """The maps to compare, and those skipped because they cannot take this many classes, or sample weights."""
+    task = rows.task
+    reduction = "one-vs-rest" if task.is_one_dimensional else multiclass
+
+    def can_run(kind: type[Map]) -> bool:
+        scales = len(task.classes) <= min(kind.compared_up_to, class_limit(kind, reduction))
+        return scales and (kind.takes_sample_weights or rows.sampling.weight is None)
+
     # With two classes, the vector and matrix maps are beta calibration over again.
-    fitting = [kind for kind in MAPS.values() if task == "multiclass" or not kind.joint or kind.monotone]
-    reduction = multiclass if task == "multiclass" else "one-vs-rest"
-    scales = {kind.name: classes <= min(kind.compared_up_to, class_limit(kind, reduction)) for kind in fitting}
-    return [name for name in scales if scales[name]], [name for name in scales if not scales[name]]
+    fitting = [kind for kind in MAPS.values() if not task.is_one_dimensional or not kind.joint or kind.monotone]
+    return [kind.name for kind in fitting if can_run(kind)], [kind.name for kind in fitting if not can_run(kind)]
 
 
-def cross_validate(trial: Trial, name: str, fit: Callable[[FloatArray, Array], Calibrator]) -> HeldOut:
-    proba, y = trial.proba, trial.y
-    mapped = proba if name == NONE else np.empty(proba.shape)
-    for fold in trial.folds if name != NONE else ():
-        rest = np.delete(np.arange(len(y)), fold)
-        if name == PRIOR:
-            mapped[fold] = class_prior(y[rest], proba.shape[1], smoothing=1)
-        else:
-            mapped[fold] = fit(proba[rest], y[rest]).transform(proba[fold])
+def cross_validate(folds: Folds, name: str, fit: Callable[[Rows], Calibrator]) -> HeldOut:
+    rows, task, sampling = folds.rows, folds.rows.task, folds.rows.sampling
+    proba = rows.proba if name == NONE else np.empty(rows.proba.shape)
+    for index in range(0 if name == NONE else FOLDS):
+        left_out = folds.fold == index
+        rest = rows.where(~left_out)
+        proba[left_out] = task.prior(rest, smoothing=1) if name == PRIOR else fit(rest).transform(rows.proba[left_out])
 
-    losses, squares = row_log_loss(mapped, y), row_brier(mapped, y)
-    flipped = decisions(mapped, trial.task) != decisions(proba, trial.task)
-    newly_certain = ((mapped == 0) | (mapped == 1)) & (np.minimum(proba, 1 - proba) > 1e-15)
+    mapped = rows.with_proba(proba)
+    before, after = task.losses(rows), task.losses(mapped)
+    flipped = task.answers(mapped) != task.answers(rows)
+    newly_certain = ((proba == 0) | (proba == 1)) & (np.minimum(rows.proba, 1 - rows.proba) > 1e-15)
     return HeldOut(
-        proba=mapped,
-        row_log_loss=losses,
-        log_loss=intervals.mean(losses, trial.clusters, least=0),
-        brier=intervals.mean(squares, trial.clusters, least=0),
-        accuracy=intervals.mean_share(row_accuracy(mapped, y, trial.task), trial.clusters),
-        log_loss_gain=intervals.mean(row_log_loss(proba, y) - losses, trial.clusters),
-        brier_gain=intervals.mean(row_brier(proba, y) - squares, trial.clusters),
-        flipped_share=float(flipped.reshape(len(y), -1).any(axis=1).mean()),
-        new_certain_share=float(newly_certain.any(axis=1).mean()),
+        rows=mapped,
+        row_log_loss=after["log_loss"],
+        log_loss=sampling.mean(after["log_loss"], least=0),
+        brier=sampling.mean(after["brier"], least=0),
+        accuracy=sampling.share(task.accuracy(mapped)),
+        log_loss_gain=sampling.mean(before["log_loss"] - after["log_loss"]),
+        brier_gain=sampling.mean(before["brier"] - after["brier"]),
+        flipped_share=sampling.average(flipped.reshape(len(rows), -1).any(axis=1)),
+        new_certain_share=sampling.average(newly_certain.any(axis=1)),
     )
 
 
-def recommend(results: Mapping[str, HeldOut], clusters: IntArray | None) -> str:
+def recommend(results: Mapping[str, HeldOut]) -> str:
     """The simplest map with a real gain that is not clearly worse than the best. Otherwise none."""
     helpful = [name for name in MAPS if name in results and _gain_is_real(results[name])]
     if not helpful:
         return NONE
     best = results[min(helpful, key=lambda name: results[name].log_loss.value)]
-    return next(
-        name for name in helpful if intervals.mean(results[name].row_log_loss - best.row_log_loss, clusters).low <= 0
-    )
+    sampling = best.rows.sampling
+    return next(name for name in helpful if sampling.mean(results[name].row_log_loss - best.row_log_loss).low <= 0)
 
 
 def _gain_is_real(result: HeldOut) -> bool:
     # Where a rare event never happens, every row gains a little and the interval misleads. The summed gain is a
     # log likelihood ratio, which a calibrated model's labels push past 20 to 1 only about once in 20.
-    is_decisive = result.log_loss_gain.value * len(result.proba) > -math.log(SIGNIFICANCE)
+    is_decisive = result.log_loss_gain.value * result.rows.sampling.rows > -math.log(SIGNIFICANCE)
     return is_decisive and result.log_loss_gain.low > 0 and result.brier_gain.high > 0

@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
 from calibkit.stats.arrays import Array, FloatArray
 from calibkit.stats.ranked import isotonic_blocks, rank
 
@@ -20,8 +20,8 @@ class Isotonic(Map):
     levels: FloatArray
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        steps = isotonic_blocks(rank(p, y))
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        steps = isotonic_blocks(rank(p, y, weight))
         return cls(steps.values, steps.hits / steps.rows)
 
     def apply(self, p: FloatArray) -> FloatArray:

@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map, floored_log
+from calibkit.maps.base import Map, Weight, floored_log
 from calibkit.maps.linear import fit_linear
 from calibkit.stats.arrays import Array, FloatArray, softmax
 
@@ -25,8 +25,8 @@ class Matrix(Map):
     floor: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        return cls(*fit_linear(p, y, full=True))
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        return cls(*fit_linear(p, y, weight, full=True))
 
     def apply(self, p: FloatArray) -> FloatArray:
         # Not BLAS, whose rounding depends on the batch: a row at the threshold must get the same set alone.

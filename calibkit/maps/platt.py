@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
 from calibkit.stats.arrays import Array, FloatArray, log_odds, sigmoid
 from calibkit.stats.logistic import fit_logistic
 
@@ -22,15 +22,19 @@ class Platt(Map):
     intercept: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        return cls(*fit_logistic([log_odds(p)], smoothed_targets(y), neutral=(1, 0)).coefficients.tolist())
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        return cls(
+            *fit_logistic(
+                [log_odds(p)], smoothed_targets(y, weight), neutral=(1, 0), weight=weight
+            ).coefficients.tolist()
+        )
 
     def apply(self, p: FloatArray) -> FloatArray:
         return sigmoid(self.slope * log_odds(p) + self.intercept)
 
 
-def smoothed_targets(y: Array) -> FloatArray:
+def smoothed_targets(y: Array, weight: Weight) -> FloatArray:
     """Platt's targets in place of 0 and 1, which keep the fit finite on separable data."""
-    positives = int(np.count_nonzero(y))
-    low, high = 1 / (len(y) - positives + 2), (positives + 1) / (positives + 2)
+    rows, positives = (len(y), int(np.count_nonzero(y))) if weight is None else (weight.sum(), weight @ y)
+    low, high = 1 / (rows - positives + 2), (positives + 1) / (positives + 2)
     return y * (high - low) + low

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
 from calibkit.maps.platt import smoothed_targets
 from calibkit.stats.arrays import Array, FloatArray, sigmoid
 from calibkit.stats.logistic import fit_logistic
@@ -20,8 +20,10 @@ class PlattProbability(Map):
     b: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        return cls(*(-fit_logistic([p], smoothed_targets(y), neutral=(0, 0)).coefficients).tolist())
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        return cls(
+            *(-fit_logistic([p], smoothed_targets(y, weight), neutral=(0, 0), weight=weight).coefficients).tolist()
+        )
 
     def apply(self, p: FloatArray) -> FloatArray:
         return sigmoid(-(self.a * p + self.b))

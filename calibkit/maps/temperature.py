@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map, floored_log, log_floor
+from calibkit.maps.base import Map, Weight, floored_log, log_floor
 from calibkit.stats.arrays import Array, FloatArray, blocks, by_class, pick, softmax
 from calibkit.stats.logistic import WARM_START_ROWS
 
@@ -25,21 +25,21 @@ class Temperature(Map):
     floor: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
         floor = log_floor(p)
-        return cls(1 / _best_scale(p, y, floor), floor)
+        return cls(1 / _best_scale(p, y, weight, floor), floor)
 
     def apply(self, p: FloatArray) -> FloatArray:
         return softmax(floored_log(p, self.floor) / self.temperature)
 
 
-def _best_scale(proba: FloatArray, y: Array, floor: float) -> float:
+def _best_scale(proba: FloatArray, y: Array, weight: Weight, floor: float) -> float:
     """The log loss is convex in 1 / T: Halley's method on its slope, inside a shrinking bracket."""
     scale, low, high = 1.0, FLATTEST, SHARPEST
     if len(y) > WARM_START_ROWS:
-        scale = _best_scale(np.ascontiguousarray(proba[::16]), y[::16], floor)
+        scale = _best_scale(np.ascontiguousarray(proba[::16]), y[::16], None if weight is None else weight[::16], floor)
     for _ in range(60):
-        slope, curvature, skew = _derivatives(proba, y, floor, scale)
+        slope, curvature, skew = _derivatives(proba, y, weight, floor, scale)
         if abs(slope) < 1e-12:
             break
         low, high = (low, scale) if slope > 0 else (scale, high)
@@ -57,7 +57,7 @@ def _best_scale(proba: FloatArray, y: Array, floor: float) -> float:
     return scale
 
 
-def _derivatives(proba: FloatArray, y: Array, floor: float, scale: float) -> tuple[float, float, float]:
+def _derivatives(proba: FloatArray, y: Array, weight: Weight, floor: float, scale: float) -> tuple[float, float, float]:
     """The summed log loss's first three derivatives, which are cumulants of log p under the scaled prediction."""
     slope = curvature = skew = 0.0
     for block in blocks(len(y), proba.shape[1]):
@@ -71,7 +71,8 @@ def _derivatives(proba: FloatArray, y: Array, floor: float, scale: float) -> tup
         weights *= logs
         second = weights.sum(axis=0) / total
         third = np.einsum("ij,ij->j", weights, logs) / total
-        slope += float((first + top - floored_log(pick(proba[block], y[block]), floor)).sum())
-        curvature += float(second.sum() - first @ first)
-        skew += float(third.sum() - first @ (3 * second - 2 * first * first))
+        total_of = np.sum if weight is None else weight[block].dot
+        slope += float(total_of(first + top - floored_log(pick(proba[block], y[block]), floor)))
+        curvature += float(total_of(second - first * first))
+        skew += float(total_of(third - first * (3 * second - 2 * first * first)))
     return slope, curvature, skew

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from calibkit.maps.base import Map, floored_log
+from calibkit.maps.base import Map, Weight, floored_log
 from calibkit.maps.linear import fit_linear
 from calibkit.stats.arrays import Array, FloatArray, softmax
 
@@ -21,8 +21,8 @@ class Vector(Map):
     floor: float
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        return cls(*fit_linear(p, y, full=False))
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        return cls(*fit_linear(p, y, weight, full=False))
 
     def apply(self, p: FloatArray) -> FloatArray:
         return softmax(floored_log(p, self.floor) * self.scale + self.bias)

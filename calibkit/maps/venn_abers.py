@@ -3,7 +3,7 @@ from typing import Self
 
 import numpy as np
 
-from calibkit.maps.base import Map
+from calibkit.maps.base import Map, Weight
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
@@ -19,6 +19,8 @@ class VennAbers(Map):
     name = "venn-abers"
     title = "Venn-Abers"
     description = "Isotonic regression with a band that shows its own doubt. It never answers exactly 0 or 1."
+    # Its guarantee rests on adding the new row to the others, and that row's sample weight is unknown.
+    takes_sample_weights = False
 
     p0_steps: FloatArray
     p0_levels: FloatArray
@@ -26,8 +28,8 @@ class VennAbers(Map):
     p1_levels: FloatArray
 
     @classmethod
-    def fit(cls, p: FloatArray, y: Array, bins: int) -> Self:
-        ranked = rank(p, y)
+    def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
+        ranked = rank(p, y, weight)
         # Reversing the scores and swapping the labels turns p0 into p1.
         mirrored = Ranked(-ranked.values[::-1], ranked.rows[::-1], (ranked.rows - ranked.hits)[::-1])
         mirrored_steps, mirrored_levels = _upper_fit(mirrored)

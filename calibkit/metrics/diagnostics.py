@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from calibkit.metrics.events import Event
+from calibkit.core.events import Event
 from calibkit.stats.arrays import log_odds
 from calibkit.stats.bins import BinTable
 from calibkit.stats.intervals import TAIL, Estimate, Z, share_bounds

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from calibkit.core.rows import Rows
 from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.stats.streams import sample_rows, stream
 
@@ -25,8 +26,9 @@ class DistributionError:
     observed: FloatArray
 
 
-def distribution_error(proba: FloatArray, y: IntArray, seed: int, inflation: float = 1.0) -> DistributionError:
+def distribution_error(given: Rows, seed: int, inflation: float = 1.0) -> DistributionError:
     """The row-weighted total-variation distance between each cell's mean vector and its class shares."""
+    proba, y = given.proba, given.y
     rows, classes = proba.shape
     sample = proba[sample_rows(rows, max(SHAPE_BUDGET // classes // 10, 2000), seed, "cells")]
     cell = _distinct_cells(proba, sample)

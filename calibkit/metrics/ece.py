@@ -1,23 +1,25 @@
-"""The three expected calibration errors, from per-bin sums."""
+"""The three expected calibration errors in bins of equal width, each in one pass over the rows."""
 
 import numpy as np
 
-from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks, by_class, pick
-from calibkit.stats.bins import BinTable, bin_table, width_index
+from calibkit.core.events import Event
+from calibkit.core.rows import Rows
+from calibkit.stats.arrays import Array, FloatArray, blocks, by_class, pick
+from calibkit.stats.bins import BinTable, width_index
 
 
-def binary_ece(p: FloatArray, hit: Array, bins: int, binning: str) -> float:
+def binary_ece(event: Event, bins: int) -> float:
     """Σ over bins of (rows in bin / rows) × |share positive − mean probability|."""
-    if binning != "width":
-        return bin_table(p, hit, bins, binning).ece
-    gaps = np.zeros(bins)
+    p, mass, gaps = event.p, event.sampling.mass, np.zeros(bins)
     for block in blocks(len(p)):
-        gaps += np.bincount(width_index(p[block], bins), hit[block] - p[block], bins)
-    return float(np.abs(gaps).sum() / len(p))
+        residuals = event.hit[block] - p[block]
+        gaps += np.bincount(width_index(p[block], bins), residuals if mass is None else residuals * mass[block], bins)
+    return float(np.abs(gaps).sum() / event.sampling.rows)
 
 
-def confidence_ece(proba: FloatArray, y: IntArray, bins: int, binning: str) -> float:
-    """The binary ECE of the top probability against "the top class is right" (Guo et al., 2017)."""
+def confidence_event(rows: Rows) -> Event:
+    """The top probability against "the top class is right" (Guo et al., 2017), without finding the top class."""
+    proba, y = rows.proba, rows.y
     confidence, right = np.empty(len(y)), np.empty(len(y), dtype=bool)
     for block in blocks(len(y), proba.shape[1]):
         values = by_class(proba[block])
@@ -27,46 +29,38 @@ def confidence_ece(proba: FloatArray, y: IntArray, bins: int, binning: str) -> f
             right[block] = proba[block].argmax(axis=1) == y[block]
         else:
             right[block] = pick(proba[block], y[block]) == highest
-    return binary_ece(confidence, right, bins, binning)
+    return Event(confidence, right, rows.sampling)
 
 
-def classwise_ece(proba: FloatArray, y: IntArray, bins: int, binning: str) -> float:
+def classwise_ece(rows: Rows, bins: int) -> float:
     """The mean over all classes of the one-vs-rest binary ECE (Kull et al., 2019)."""
-    if binning != "width":
-        return float(np.mean([table.ece for table in class_tables(proba, y, bins, binning)]))
-    gaps = _hits(proba, y, bins) - _sums(proba, bins, count_rows=False)[1]
-    return float(np.abs(gaps).sum() / proba.size)
+    gaps = _hits(rows, bins) - _sums(rows, bins, count_rows=False)[1]
+    return float(np.abs(gaps).sum() / (rows.sampling.rows * rows.proba.shape[1]))
 
 
-def class_tables(proba: FloatArray, y: Array, bins: int, binning: str) -> list[BinTable]:
-    """`y` holds class positions, or a 0/1 column for each label."""
-    if binning != "width" or y.ndim == 2:
-        return [
-            bin_table(np.ascontiguousarray(proba[:, k]), y[:, k] == 1 if y.ndim == 2 else y == k, bins, binning)
-            for k in range(proba.shape[1])
-        ]
+def class_tables(rows: Rows, bins: int) -> list[BinTable]:
     edges = np.linspace(0, 1, bins + 1)
-    sums = zip(*_sums(proba, bins, count_rows=True), _hits(proba, y, bins).astype(float), strict=True)
-    return [BinTable.from_sums(edges, *each) for each in sums]
+    sums = zip(*_sums(rows, bins, count_rows=True), _hits(rows, bins).astype(float), strict=True)
+    return [BinTable(edges[:-1], edges[1:], *each).filled() for each in sums]
 
 
-def _sums(proba: FloatArray, bins: int, count_rows: bool) -> tuple[IntArray, FloatArray]:
+def _sums(rows: Rows, bins: int, count_rows: bool) -> tuple[Array, FloatArray]:
     """Rows and summed probabilities for each class and bin, in one pass over the matrix as it lies in memory."""
-    classes = proba.shape[1]
-    rows, expected = np.zeros(classes * bins, dtype=np.int64), np.zeros(classes * bins)
+    proba, mass, classes = rows.proba, rows.sampling.mass, rows.proba.shape[1]
+    counts, expected = np.zeros(classes * bins, dtype=np.int64 if mass is None else float), np.zeros(classes * bins)
     offsets = np.arange(0)
     for block in blocks(len(proba), classes):
-        flat = proba[block].ravel()
+        flat, part = proba[block].ravel(), None if mass is None else mass[block].repeat(classes)
         if len(offsets) != len(flat):
             offsets = np.tile(np.arange(classes) * bins, len(flat) // classes)
         index = width_index(flat, bins)
         index += offsets
-        expected += np.bincount(index, flat, len(expected))
+        expected += np.bincount(index, flat if part is None else flat * part, len(expected))
         if count_rows:
-            rows += np.bincount(index, minlength=len(rows))
-    return rows.reshape(classes, bins), expected.reshape(classes, bins)
+            counts += np.bincount(index, part, len(counts))
+    return counts.reshape(classes, bins), expected.reshape(classes, bins)
 
 
-def _hits(proba: FloatArray, y: IntArray, bins: int) -> IntArray:
-    index = width_index(pick(proba, y), bins) + y * bins
-    return np.bincount(index, minlength=proba.shape[1] * bins).reshape(-1, bins)
+def _hits(rows: Rows, bins: int) -> Array:
+    index = width_index(pick(rows.proba, rows.y), bins) + rows.y * bins
+    return np.bincount(index, rows.sampling.mass, rows.proba.shape[1] * bins).reshape(-1, bins)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibkit.core.events import Event, View
 from calibkit.core.text import Levels
-from calibkit.metrics.events import Event
-from calibkit.metrics.noise import BinEvidence, judge
+from calibkit.metrics.binning import evidence_of
+from calibkit.metrics.evidence import BinEvidence, judge
 from calibkit.stats.arrays import members_of
 from calibkit.stats.intervals import SIGNIFICANCE
 from calibkit.stats.testing import holm
@@ -17,7 +18,7 @@ from calibkit.stats.testing import holm
 class GroupEvidence:
     column: str
     name: str
-    view: int
+    view: View
     evidence: BinEvidence
 
 
@@ -33,11 +34,11 @@ class RankedGroup(GroupEvidence):
 
 
 def group_evidence(
-    column: str, levels: Levels, view: int, event: Event, bins: int, binning: str
+    column: str, levels: Levels, view: View, event: Event, bins: int, binning: str
 ) -> list[GroupEvidence]:
     members = zip(levels.names, members_of(levels.codes, len(levels.names)), strict=True)
     return [
-        GroupEvidence(column, name, view, event.take(rows).evidence(bins, binning))
+        GroupEvidence(column, name, view, evidence_of(event.take(rows), bins, binning))
         for name, rows in members
         if len(rows)
     ]
@@ -47,7 +48,14 @@ def rank_groups(groups: Sequence[GroupEvidence], tolerance: float) -> list[Ranke
     """Strongest evidence first. A large ECE on a handful of rows is weak evidence."""
     adjusted = holm(np.array([group.evidence.estimate.p_value for group in groups]))
     ranked = [
-        RankedGroup(**vars(group), p_value=float(p), verdict=judge(group.evidence, tolerance, len(groups)))
+        RankedGroup(
+            group.column,
+            group.name,
+            group.view,
+            group.evidence,
+            float(p),
+            judge(group.evidence, tolerance, len(groups)),
+        )
         for group, p in zip(groups, adjusted, strict=True)
     ]
 

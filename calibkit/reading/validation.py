@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibkit.core.features import Features
 from calibkit.core.labels import class_keys, encode_flags, encode_labels
 from calibkit.core.numbers import is_vector_column, parse_numbers, parse_vectors
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import FORECAST_ROLES, Roles
+from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
 from calibkit.core.splits import PARTS
 from calibkit.core.table import Problem, Table, describe_problems, invalid_rows
 from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_number
@@ -39,7 +42,9 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
 
     numeric = set(roles.columns(("proba", "confidence", *FORECAST_ROLES))) - set(roles.group)
     rest = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in numeric})
-    proba, forecast = outputs.proba, outputs.forecast
+    task = roles.as_task()
+    sampling = Sampling(len(table), cluster=clusters)
+    rows = Rows(task, task.from_public(y), task.from_public(outputs.proba), sampling, outputs.forecast)
     invalid = invalid_rows(problems, len(table))
     dropped = int(invalid.sum())
     if dropped:
@@ -50,14 +55,16 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
             raise InvalidRows(cause, dropped)
         notices.append(f"Left out {count(dropped, 'invalid row')} of {len(table):,}. {cause}")
         kept = np.flatnonzero(~invalid)
-        y, proba, rest, forecast = y[kept], proba[kept], rest.take(kept), forecast and forecast.take(kept)
-        parts, clusters = (None if codes is None else codes[kept] for codes in (parts, clusters))
+        rows, rest, parts = rows.take(kept), rest.take(kept), None if parts is None else parts[kept]
     return Predictions(
-        y=y, proba=proba, forecast=forecast, roles=roles, table=replace(rest, problems=()), parts=parts,
-        clusters=clusters, rows_dropped=dropped, notices=tuple(notices),
+        rows=replace(rows, features=Features(replace(rest, problems=())), source=None),
+        roles=roles,
+        parts=parts,
+        rows_dropped=dropped,
+        notices=tuple(notices),
         scale_shows=roles.scale not in (None, "probability") and outputs.unit_share < 0.5,
         has_vector_cells=len(roles.proba) == 1 and is_vector_column(table.columns[roles.proba[0]]),
-    )  # fmt: skip
+    )
 
 
 def _beyond(problems: Sequence[Problem], table: Table) -> list[Problem]:

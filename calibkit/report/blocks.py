@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from calibkit.audit.findings.finding import Finding
-from calibkit.errors import TooFewRows
+from calibkit.audit.finding import Finding
+from calibkit.errors import Unavailable
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -114,8 +114,8 @@ class Section:
 
 
 def blocks_of(holder: Section | Fold) -> Iterator[Block]:
-    """Too few rows for an analysis is said in its place."""
+    """Why an analysis cannot run is said in its place."""
     try:
         yield from holder.build()
-    except TooFewRows as reason:
+    except Unavailable as reason:
         yield Answer(str(reason))

@@ -8,20 +8,13 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from calibkit.audit.findings.finding import Finding
-from calibkit.audit.options import CONFORMAL_TASKS
-from calibkit.audit.risk import is_controlled
+from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study
+from calibkit.audit.topics import topics_of
 from calibkit.report import blocks
 from calibkit.report.blocks import Beside, Block, Download, Figure, Findings, Fold, Metric, Metrics, Section, blocks_of
-from calibkit.report.sections.coverage import coverage_section
+from calibkit.report.sections import section_of
 from calibkit.report.sections.data import record_section
-from calibkit.report.sections.recalibrate import recalibrate_section
-from calibkit.report.sections.reliability import reliability_section
-from calibkit.report.sections.risk import risk_section
-from calibkit.report.sections.sets import sets_section
-from calibkit.report.sections.subgroups import subgroups_section
-from calibkit.report.sections.summary import summary_section
 
 PLAIN_BLOCKS = {
     "answer": blocks.Answer,
@@ -54,16 +47,8 @@ class Report:
 
 
 def full_report(study: Study) -> Report:
-    data, sections = study.data, [summary_section(study)]
-    if data.classes:
-        sections.append(reliability_section(study))
-        sections += [subgroups_section(study)] if data.roles.group else []
-        sections.append(recalibrate_section(study))
-    if data.task in CONFORMAL_TASKS:
-        sections += [sets_section(study), coverage_section(study)]
-    if is_controlled(study):
-        sections.append(risk_section(study))
-    return Report(data.origin.name or "Predictions", [*sections, record_section(study)])
+    sections = [section_of(topic.page, study) for topic in topics_of(study) if topic.is_reported(study)]
+    return Report(study.data.origin.name or "Predictions", [*sections, record_section(study)])
 
 
 def freeze(sections: Sequence[Section]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from calibkit.metrics.noise import Ece
+from calibkit.metrics.evidence import Ece
 from calibkit.report.blocks import Metric
 from calibkit.report.terms import TERMS
 from calibkit.stats.intervals import Estimate

@@ -64,7 +64,10 @@ def log_odds(p: FloatArray) -> FloatArray:
 
 
 def two_columns(p: FloatArray, positive: int = 1) -> FloatArray:
-    return np.column_stack([1 - p, p] if positive else [p, 1 - p])
+    both = np.empty((len(p), 2))
+    both[:, positive] = p
+    np.subtract(1, p, out=both[:, 1 - positive])
+    return both
 
 
 def normalise_rows(weights: FloatArray) -> FloatArray:

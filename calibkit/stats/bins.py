@@ -13,31 +13,52 @@ EDGE_TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class BinTable:
-    """Sums over the rows of each non-empty bin."""
+    """Sums over the rows of each bin, by their mass. Tables with the same bins add."""
 
     lower: FloatArray
     upper: FloatArray
-    rows: IntArray
+    rows: Array
     expected: FloatArray
     hits: FloatArray
+    # Only with sample weights: for positives and for negatives, each bin's Σ w² and its sampled rows. (2, 2, bins).
+    weights: FloatArray | None = None
 
-    @classmethod
-    def from_sums(cls, edges: FloatArray, rows: IntArray, expected: FloatArray, hits: FloatArray) -> "BinTable":
-        used = rows > 0
-        return cls(edges[:-1][used], edges[1:][used], rows[used], expected[used], hits[used])
+    def __add__(self, other: "BinTable") -> "BinTable":
+        weights = None if self.weights is None or other.weights is None else self.weights + other.weights
+        sums = self.rows + other.rows, self.expected + other.expected, self.hits + other.hits
+        return BinTable(self.lower, self.upper, *sums, weights)
+
+    def filled(self) -> "BinTable":
+        """Without the empty bins."""
+        return self._summed(
+            lambda values: values[..., self.rows > 0], self.lower[self.rows > 0], self.upper[self.rows > 0]
+        )
+
+    def joined(self, starts: IntArray) -> "BinTable":
+        """One bin for each run of neighbours."""
+        upper = np.maximum.reduceat(self.upper, starts)
+        return self._summed(lambda values: np.add.reduceat(values, starts, axis=-1), self.lower[starts], upper)
 
     def pooled(self, least: int) -> "BinTable":
         """Neighbours joined until each bin has `least` rows, so that a drawn curve is more than noise."""
-        starts, running = [0], np.cumsum(self.rows)
-        for position, before in enumerate(running[:-1].tolist(), 1):
-            if min(self.rows[starts[-1] : position].sum(), self.total - before) >= least:
+        starts, sampled = [0], self.sampled
+        for position in range(1, len(sampled)):
+            if min(sampled[starts[-1] : position].sum(), sampled[position:].sum()) >= least:
                 starts.append(position)
-        sums = (np.add.reduceat(values, starts) for values in (self.rows, self.expected, self.hits))
-        return BinTable(self.lower[starts], np.maximum.reduceat(self.upper, starts), *sums)
+        return self.joined(np.array(starts))
+
+    def _summed(self, reduce: Callable[[Array], Array], lower: FloatArray, upper: FloatArray) -> "BinTable":
+        weights = None if self.weights is None else reduce(self.weights)
+        return BinTable(lower, upper, reduce(self.rows), reduce(self.expected), reduce(self.hits), weights)
+
+    @property
+    def sampled(self) -> IntArray:
+        """The rows that each bin really has, whatever they weigh."""
+        return np.rint(self.rows if self.weights is None else self.weights[:, 1].sum(axis=0)).astype(np.int64)
 
     @property
     def total(self) -> int:
-        return int(self.rows.sum())
+        return round(float(self.rows.sum()))
 
     @property
     def predicted(self) -> FloatArray:
@@ -45,7 +66,7 @@ class BinTable:
 
     @property
     def observed(self) -> FloatArray:
-        return self.hits / self.rows
+        return np.minimum(self.hits / self.rows, 1)
 
     @property
     def ece(self) -> float:
@@ -59,33 +80,54 @@ def width_index(p: FloatArray, bins: int) -> IntArray:
     return scaled.astype(np.intp)
 
 
-def mass_edges(p: FloatArray, bins: int) -> FloatArray:
-    """Edges of bins with equal rows. Each edge is a value of p, so ties are never split."""
-    size, larger = divmod(len(p), bins)
-    cuts = np.arange(1, min(bins, len(p)))
-    inner = np.unique(np.sort(p)[cuts * size + np.minimum(cuts, larger) - 1])
-    return np.concatenate([[0.0], inner, [1.0]])
+def mass_edges(p: FloatArray, bins: int, mass: FloatArray | None = None) -> FloatArray:
+    """Edges of bins with equal rows, where `mass` sums to the rows. Each edge is a value of p, so ties stay whole."""
+    rows = len(p) if mass is None else round(float(mass.sum()))
+    size, larger = divmod(rows, bins)
+    cuts = np.arange(1, min(bins, rows))
+    ranks = cuts * size + np.minimum(cuts, larger)
+    if mass is None:
+        inner = np.sort(p)[ranks - 1]
+    else:
+        order = np.argsort(p)
+        inner = p[order[np.searchsorted(np.cumsum(mass[order]), ranks * (1 - 1e-12))]]
+    return np.concatenate([[0.0], np.unique(inner), [1.0]])
 
 
 def edge_index(p: FloatArray, edges: FloatArray) -> IntArray:
     return np.searchsorted(edges[1:-1] + EDGE_TOLERANCE, p)
 
 
-def bin_table(p: FloatArray, hit: Array, bins: int, binning: str = "width") -> BinTable:
-    if binning != "width":
-        return edge_table(p, hit, mass_edges(p, bins))
-    return _tabulate(p, hit, np.linspace(0, 1, bins + 1), lambda values: width_index(values, bins))
+@dataclass(frozen=True)
+class Bins:
+    """Edges, and the quickest way to find each probability's bin among them."""
 
+    edges: FloatArray
+    index_of: Callable[[FloatArray], IntArray]
 
-def edge_table(p: FloatArray, hit: Array, edges: FloatArray) -> BinTable:
-    return _tabulate(p, hit, edges, lambda values: edge_index(values, edges))
+    @classmethod
+    def of_width(cls, bins: int) -> "Bins":
+        return cls(np.linspace(0, 1, bins + 1), lambda p: width_index(p, bins))
 
+    @classmethod
+    def between(cls, edges: FloatArray) -> "Bins":
+        return cls(edges, lambda p: edge_index(p, edges))
 
-def _tabulate(p: FloatArray, hit: Array, edges: FloatArray, index_of: Callable[[FloatArray], IntArray]) -> BinTable:
-    size = len(edges) - 1
-    counts, expected = np.zeros(2 * size, dtype=np.int64), np.zeros(size)
-    for block in blocks(len(p)):
-        index = index_of(p[block])
-        expected += np.bincount(index, p[block], size)
-        counts += np.bincount(2 * index + hit[block], minlength=2 * size)
-    return BinTable.from_sums(edges, counts[::2] + counts[1::2], expected, counts[1::2].astype(float))
+    def sums(
+        self, p: FloatArray, hit: Array, mass: FloatArray | None = None, weight: FloatArray | None = None
+    ) -> BinTable:
+        """Every bin, the empty ones too. `mass` is each entry's count times its `weight`."""
+        size = len(self.edges) - 1
+        cells, expected = np.zeros(2 * size, dtype=np.int64 if mass is None else float), np.zeros(size)
+        weights = np.zeros((2, 2 * size))
+        for block in blocks(len(p)):
+            index, part = self.index_of(p[block]), None if mass is None else mass[block]
+            expected += np.bincount(index, p[block] if part is None else p[block] * part, size)
+            cell = 2 * index + hit[block]
+            cells += np.bincount(cell, part, 2 * size)
+            if weight is not None and part is not None:
+                weights[0] += np.bincount(cell, part * weight[block], 2 * size)
+                weights[1] += np.bincount(cell, part / np.maximum(weight[block], 1e-300), 2 * size)
+        by_outcome = None if weight is None else np.stack([weights[:, 1::2], weights[:, ::2]])
+        rows, hits = cells[::2] + cells[1::2], cells[1::2].astype(float)
+        return BinTable(self.edges[:-1], self.edges[1:], rows, expected, hits, by_outcome)

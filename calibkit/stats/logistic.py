@@ -43,14 +43,19 @@ def newton(objective: Objective, start: FloatArray) -> Fit:
 
 
 def fit_logistic(
-    features: Sequence[FloatArray], target: Array, neutral: Sequence[float], offset: FloatArray | None = None
+    features: Sequence[FloatArray],
+    target: Array,
+    neutral: Sequence[float],
+    offset: FloatArray | None = None,
+    weight: FloatArray | None = None,
 ) -> Fit:
     """One coefficient for each feature, then the intercept. Targets may be fractions."""
     centre = np.array(neutral, dtype=float)
     start = centre
     if len(target) > WARM_START_ROWS:
         thinned = [np.ascontiguousarray(feature[::16]) for feature in features]
-        start = fit_logistic(thinned, target[::16], neutral, None if offset is None else offset[::16]).coefficients
+        rest = (None if values is None else values[::16] for values in (offset, weight))
+        start = fit_logistic(thinned, target[::16], neutral, *rest).coefficients
 
     def objective(point: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         loss = RIDGE / 2 * float((point - centre) @ (point - centre))
@@ -64,9 +69,14 @@ def fit_logistic(
             odds = np.exp(capped)
             total = odds + 1
             chance = np.divide(odds, total, out=odds)
-            loss += float(np.log(total).sum() + (logit - capped).sum() - truth @ logit)
-            gradient += design @ (chance - truth)
-            hessian += (design * (chance / total)) @ design.T
+            if weight is None:
+                loss += float(np.log(total).sum() + (logit - capped).sum() - truth @ logit)
+                weighed = design
+            else:
+                loss += float(weight[block] @ (np.log(total) + (logit - capped) - truth * logit))
+                weighed = design * weight[block]
+            gradient += weighed @ (chance - truth)
+            hessian += (weighed * (chance / total)) @ design.T
         return loss, gradient, hessian
 
     return newton(objective, start)

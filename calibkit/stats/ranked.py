@@ -13,11 +13,18 @@ class Ranked:
     """Ascending values, each with its rows and how many of them are positive."""
 
     values: FloatArray
-    rows: IntArray
-    hits: IntArray
+    rows: Array
+    hits: Array
 
 
-def rank(p: FloatArray, hit: Array) -> Ranked:
+def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
+    if mass is not None:
+        kept = np.flatnonzero(mass > 0)
+        order = kept[np.argsort(p[kept])]
+        values, rows = p[order], mass[order]
+        return _pool(
+            Ranked(values, rows, rows * hit[order]), np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        )
     # Non-negative floats order like their bits. The label rides in the lowest bit, which saves an argsort.
     keys = np.asarray(p, dtype=np.float64).view(np.uint64) << np.uint64(1)
     keys |= hit.astype(np.uint8)

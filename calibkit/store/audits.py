@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from calibkit.audit import shipping
-from calibkit.audit.study import Study, unless_too_few
+from calibkit.audit.study import Study, if_available
 from calibkit.audit.summary import summary
+from calibkit.audit.verdict import decision
 from calibkit.core.roles import ReadOptions
 from calibkit.errors import InputError, require_choice
 from calibkit.report.document import Report, Review, freeze, full_report, thaw
-from calibkit.report.sections.summary import decision
 from calibkit.settings import Settings
 from calibkit.store.database import Database
 from calibkit.store.uploads import Upload, new_token
@@ -65,7 +65,7 @@ class Audits:
     def save(self, study: Study, upload: Upload, name: str, notes: str = "", author: str = "") -> str:
         """Stores the results themselves, so that a later release shows the very numbers that were signed."""
         _check_text(name, "The audit needs a name", notes)
-        outcome, export = decision(study), unless_too_few(shipping.export, study)
+        outcome, export = decision(study), if_available(shipping.export, study)
         row = {
             "id": new_token(),
             "name": name.strip(),

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
 import calibkit as ck
-from calibkit.audit import calibration, conformal, maps
+from calibkit.audit import calibration, recalibration, set_fitting
 from calibkit.audit.audit import study_of
 from calibkit.audit.options import map_choices, score_choices
-from calibkit.audit.splits import split
+from calibkit.audit.splits import CALIBRATION, FIT, TEST, part
 from calibkit.audit.study import Memo, Study
 from calibkit.audit.summary import summary
+from calibkit.core.events import CONFIDENCE
 from calibkit.core.tasks import TASKS
 from tests.support import audit_of, binary, frame_of, levels, multiclass
 
@@ -23,7 +24,7 @@ from tests.support import audit_of, binary, frame_of, levels, multiclass
 def test_no_number_depends_on_what_was_asked_before(rng):
     data, chosen = ck.read(frame_of("multiclass", rng), group="site"), ck.Settings(map="auto", score="raps", alpha=0.2)
     expected, backwards, memo = ck.Audit(data, chosen).summary(), ck.Audit(data, chosen), Memo()
-    assert {part: backwards.summary(part) for part in reversed(expected)} == expected
+    assert {name: backwards.summary(name) for name in reversed(expected)} == expected
     for other in ({"bins": 5}, {"seed": 3, "map": "auto"}, {"condition_on": "site", "score": "raps"}, {"alpha": 0.2}):
         assert summary(Study(data, ck.Settings(**other), memo)) == ck.Audit(data, ck.Settings(**other)).summary()
     assert summary(Study(data, chosen, memo)) == expected
@@ -44,7 +45,7 @@ def test_no_number_depends_on_what_was_asked_before(rng):
 def test_a_file_of_many_blocks_gives_the_numbers_of_one_block(rng, task, choices):
     def numbers():
         audit = ck.Audit(ck.read(frame, group="site"), ck.Settings(**choices))
-        parts = [audit.summary(part) for part in ("scores", "calibration", "applied_map", "conformal", "risk")]
+        parts = [audit.summary(name) for name in ("scores", "calibration", "applied_map", "conformal", "risk")]
         text = json.dumps(parts) + audit.check(frame, outliers="auto")[1].to_json()
         return np.array(re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text), dtype=float)
 
@@ -57,9 +58,9 @@ def test_a_file_of_many_blocks_gives_the_numbers_of_one_block(rng, task, choices
 def test_a_setting_recomputes_only_what_reads_it(rng):
     study = study_of(audit_of(*multiclass(rng, 300), map="temperature"))
     analyses = {
-        "verdict": lambda each: calibration.evidence(each, -1),
-        "map": maps.shipped_map,
-        "sets": conformal.outcome,
+        "verdict": lambda each: calibration.evidence(each, CONFIDENCE),
+        "map": recalibration.shipped_map,
+        "sets": set_fitting.outcome,
     }
     before = {name: analysis(study) for name, analysis in analyses.items()}
 
@@ -70,15 +71,22 @@ def test_a_setting_recomputes_only_what_reads_it(rng):
 
 
 def test_one_part_of_the_summary_computes_no_other(rng):
-    with mock.patch.object(maps, "cross_validate") as fit, mock.patch.object(conformal, "predictor_at") as threshold:
+    with (
+        mock.patch.object(recalibration, "cross_validate") as fit,
+        mock.patch.object(set_fitting, "predictor_at") as threshold,
+    ):
         assert audit_of(*binary(rng, 200)).summary("calibration")["verdict"]
     assert not fit.called
     assert not threshold.called
 
 
+def parts_of(study):
+    return [part(study, code).positions for code in (FIT, CALIBRATION, TEST)]
+
+
 @pytest.mark.parametrize(("name", "sizes"), [("none", [0, 300, 300]), ("beta", [200, 200, 200])])
 def test_rows_split_into_disjoint_halves_or_thirds(rng, name, sizes):
-    parts = vars(split(study_of(audit_of(*binary(rng, 600), map=name)))).values()
+    parts = parts_of(study_of(audit_of(*binary(rng, 600), map=name)))
     assert list(map(len, parts)) == sizes
     assert sorted(np.concatenate(list(parts))) == list(range(600))
 
@@ -86,7 +94,8 @@ def test_rows_split_into_disjoint_halves_or_thirds(rng, name, sizes):
 def test_a_cluster_stays_on_one_side_of_every_split(rng):
     frame = frame_of("binary", rng).assign(patient=rng.integers(90, size=600))
     study = study_of(ck.Audit(ck.read(frame, cluster="patient"), ck.Settings(map="platt")))
-    for parts in (vars(split(study)).values(), maps.trial(study, False).folds):
+    fold = recalibration.folds(study, False).fold
+    for parts in (parts_of(study), [np.flatnonzero(fold == each) for each in range(5)]):
         assert set(Counter(each for rows in parts for each in set(frame["patient"][rows])).values()) == {1}
 
 
@@ -116,7 +125,7 @@ def test_dropped_rows_follow_into_the_summary_and_the_export(rng):
 
 
 @settings(max_examples=120)
-@given(st.sampled_from(TASKS), st.sampled_from([1, 2, 5, 12, 40]), st.integers(0, 1000), st.data())
+@given(st.sampled_from(list(TASKS)), st.sampled_from([1, 2, 5, 12, 40]), st.integers(0, 1000), st.data())
 def test_any_small_file_gives_strict_json_with_values_inside_their_intervals(task, rows, seed, choices):
     frame = frame_of(task, np.random.default_rng(seed), 60)
     roles = ck.read(frame).roles.to_dict()

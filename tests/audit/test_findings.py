@@ -4,7 +4,7 @@ import pytest
 
 import calibkit as ck
 from calibkit.audit.audit import study_of
-from calibkit.report.sections.summary import decision
+from calibkit.audit.verdict import decision
 from calibkit.wording import cut_off
 from tests.support import at_most, audit_of, binary, frame_of, levels, multiclass
 

@@ -10,10 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 import calibkit as ck
 from calibkit.metrics.diagnostics import diagnose
-from calibkit.metrics.events import Event
 from calibkit.metrics.smooth import mmce, smooth_curve
 from calibkit.stats.ranked import rank
-from tests.support import EXAMPLES, audit_of, binary, multiclass, shared
+from tests.support import EXAMPLES, audit_of, binary, event, multiclass, shared
 
 
 @pytest.mark.parametrize("bins", [1, 10, 15])
@@ -76,12 +75,12 @@ def test_smooth_ece_agrees_with_relplot(rng, sharpen):
     y, p = binary(rng, 4000, sharpen)
     # relplot counts twice what lies within 0.001 of either end, and finds its bandwidth only to 0.001.
     p = p.clip(0.002, 0.998)
-    assert smooth_curve(Event(p, y == 1)).ece == pytest.approx(relplot.smECE(p, y), abs=0.002)
+    assert smooth_curve(event(p, y == 1)).ece == pytest.approx(relplot.smECE(p, y), abs=0.002)
 
 
 def test_smooth_ece_is_the_fixed_point_of_its_definition_at_the_ends_too(rng):
     y, p = binary(rng, 1000, sharpen=4)
-    ece, grid = smooth_curve(Event(p, y == 1)).ece, (np.arange(1000)[:, None] + 0.5) / 1000
+    ece, grid = smooth_curve(event(p, y == 1)).ece, (np.arange(1000)[:, None] + 0.5) / 1000
     kernel = sum(norm.pdf(grid, sign * p + shift, ece) for sign in (1, -1) for shift in (-2, 0, 2))
     assert np.abs(kernel @ (y - p)).mean() / 1000 == pytest.approx(ece, abs=1e-5)
 
@@ -96,14 +95,14 @@ def test_mmce_equals_the_double_sum(rng):
 def test_slope_is_that_of_a_logistic_fit(rng):
     y, p = binary(rng, 3000, sharpen=2)
     fit = LogisticRegression(C=1e9, tol=1e-10).fit(np.log(p / (1 - p))[:, None], y)
-    slope = diagnose(Event(p, y == 1)).slope
+    slope = diagnose(event(p, y == 1)).slope
     assert slope.value == pytest.approx(fit.coef_[0, 0], abs=1e-5)
     assert slope.low < 0.5 < slope.high
 
 
 def test_intercept_and_spiegelhalter_by_hand():
     # Ten rows at 0.2 with five positives: z = 3 × 0.6 / √(10 × 0.36 × 0.16).
-    found = diagnose(Event(np.full(10, 0.2), np.arange(10) < 5))
+    found = diagnose(event(np.full(10, 0.2), np.arange(10) < 5))
     assert found.intercept.value == pytest.approx(np.log(4), abs=1e-4)
     assert found.spiegelhalter_z == pytest.approx(1.8 / np.sqrt(0.576))
     assert found.slope is None

@@ -9,11 +9,11 @@ from scipy.stats import binom
 import calibkit as ck
 from calibkit.audit import calibration
 from calibkit.audit.audit import study_of
+from calibkit.metrics.binning import evidence_of
 from calibkit.metrics.distribution import distribution_error
 from calibkit.metrics.ece import class_tables
-from calibkit.metrics.events import Event
-from calibkit.metrics.noise import BinEvidence, judge, mean_estimate
-from tests.support import at_most, audit_of, binary, multiclass
+from calibkit.metrics.evidence import BinEvidence, judge, mean_estimate
+from tests.support import at_most, audit_of, binary, event, multiclass, rows_of
 
 SIZES = [200, 2000, 20_000]
 
@@ -40,7 +40,7 @@ def test_intervals_hold_the_true_ece_and_alarms_are_rarely_false(rng, kind, shar
     found = []
     for _ in range(runs):
         drawn = rng.integers(len(said), size=rows)
-        found.append(Event(said[drawn], rng.random(rows) < chance[drawn]).evidence(15, "width"))
+        found.append(evidence_of(event(said[drawn], rng.random(rows) < chance[drawn]), 15, "width"))
     assert np.mean([not each.estimate.low <= truth <= each.estimate.high for each in found]) <= at_most(0.05, runs)
     # A tolerance right at the truth is the hardest case for either wrong verdict.
     assert np.mean([judge(each, truth + 1e-9) != "inconclusive" for each in found]) <= at_most(0.05, runs)
@@ -59,7 +59,7 @@ def test_classwise_bounds_allow_for_shared_rows(rng, sharpen, rows):
     for _ in range(runs):
         drawn = rng.integers(len(said), size=rows)
         y = (logits[drawn] + rng.gumbel(size=(rows, 8))).argmax(axis=1)
-        found.append(mean_estimate([BinEvidence(table) for table in class_tables(said[drawn], y, 15, "width")]))
+        found.append(mean_estimate([BinEvidence(table) for table in class_tables(rows_of(y, said[drawn]), 15)]))
     assert np.mean([not each.low <= truth <= each.high for each in found]) <= at_most(0.05, runs)
     assert sharpen != 1 or np.mean([each.p_value <= 0.05 for each in found]) <= at_most(0.05, runs)
 
@@ -67,17 +67,17 @@ def test_classwise_bounds_allow_for_shared_rows(rng, sharpen, rows):
 @pytest.mark.parametrize(("rows", "classes"), [(200, 3), (200, 20), (2000, 5)])
 def test_the_distribution_test_keeps_its_level(rng, rows, classes):
     drawn = (multiclass(rng, rows, classes) for _ in range(150))
-    alarms = [distribution_error(proba, y, seed).p_value <= 0.05 for seed, (y, proba) in enumerate(drawn)]
+    alarms = [distribution_error(rows_of(y, proba), seed).p_value <= 0.05 for seed, (y, proba) in enumerate(drawn)]
     assert np.mean(alarms) <= at_most(0.05, 150)
     y, proba = multiclass(rng, 2000, classes, sharpen=3)
-    assert distribution_error(proba, y, 0).p_value < 0.01
+    assert distribution_error(rows_of(y, proba), 0).p_value < 0.01
 
 
 def test_clustered_rows_raise_no_more_false_alarms(rng):
     alarms = []
     for _ in range(300):
         y, p = binary(rng, 100)
-        evidence = Event(p.repeat(10), y.repeat(10) == 1, np.arange(100).repeat(10)).evidence(15, "width")
+        evidence = evidence_of(event(p.repeat(10), y.repeat(10) == 1, cluster=np.arange(100).repeat(10)), 15, "width")
         alarms.append(evidence.estimate.low > 0 or evidence.estimate.p_value <= 0.05)
     assert np.mean(alarms) <= at_most(0.05, 300)
 
@@ -136,7 +136,7 @@ def test_the_rows_asked_for_usually_settle_it(rng):
 @pytest.mark.parametrize("rows", [30, 200, 1000])
 def test_the_upper_bound_holds_with_a_handful_of_events(rows):
     said, events = np.full(rows, 0.0001), np.arange(25)
-    bounds = np.array([Event(said, np.arange(rows) < each).evidence(15, "width").estimate.high for each in events])
+    bounds = np.array([evidence_of(event(said, np.arange(rows) < each), 15, "width").estimate.high for each in events])
     for rate in np.linspace(0.5, 12, 60) / rows:
         assert binom.pmf(events, rows, rate) @ (bounds < rate - 0.0001) <= 0.025
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from calibkit.core.sampling import Sampling
 from calibkit.stats import intervals
 from calibkit.stats.counts import beta_binomial, binomial_range, total_deviation
 from calibkit.stats.testing import benjamini_hochberg, holm, homogeneity_p_value, kolmogorov_smirnov
@@ -23,13 +24,16 @@ def test_ranges_and_intervals_match_scipy():
     share, exact = intervals.share(7, 40), stats.binomtest(7, 40).proportion_ci()
     assert (share.low, share.high) == pytest.approx(tuple(exact))
     values = np.array([1.0, 4, 2, 8, 5])
-    mean = intervals.mean(values)
+    mean = Sampling(len(values)).mean(values)
     assert (mean.low, mean.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
 
 
 def test_copies_of_a_row_add_no_certainty(rng):
     values = rng.normal(size=200)
-    once, copied = intervals.mean(values), intervals.mean(np.repeat(values, 5), np.repeat(np.arange(200), 5))
+    once, copied = (
+        Sampling(len(values)).mean(values),
+        Sampling(1000, cluster=np.repeat(np.arange(200), 5)).mean(np.repeat(values, 5)),
+    )
     assert (copied.low, copied.high) == pytest.approx((once.low, once.high), abs=1e-3)
 
 

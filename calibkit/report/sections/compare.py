@@ -5,13 +5,12 @@ from functools import partial
 
 import scipy
 
-from calibkit.audit import calibration, scores
+from calibkit.audit import calibration, quality
 from calibkit.audit.compare import Difference, paired_differences
 from calibkit.audit.study import Study
 from calibkit.core.labels import find_class
 from calibkit.figures import reliability, theme
-from calibkit.figures.ranking import Entry, ranked_estimates
-from calibkit.metrics.events import CONFIDENCE
+from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
 from calibkit.report.sections.reliability import titles
@@ -33,28 +32,30 @@ def compare_section(studies: Mapping[str, Study]) -> Section:
 
 def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
     differences, base = paired_differences(studies), next(iter(studies.values()))
-    loss, data = next(iter(differences[0].losses)), base.data
+    loss = next(iter(differences[0].losses))
     yield _answer(studies, differences)
     entries = [
-        Entry(f"{each.first} − {each.second}", each.losses[loss], _is_clear(each.losses[loss], len(differences)))
+        NamedEstimate(
+            f"{each.first} − {each.second}", each.losses[loss], _is_clear(each.losses[loss], len(differences))
+        )
         for each in differences
     ]
     chart = partial(
         ranked_estimates, entries, f"Difference in {LOSSES[loss]}", (0, "No difference"), ("Clear", theme.GREEN)
     )
     paired = Figure(chart, "Row by row, so the rows' own difficulty cancels. Below 0, the first model is better.")
-    if data.classes:
+    if base.task.has_probabilities:
         view = calibration.verdict(base).view
         views = {
-            name: view if view == CONFIDENCE else find_class(data.classes[view], each.data.classes)
+            name: view if view.is_confidence else each.task.class_views[find_class(view.label, each.task.classes)]
             for name, each in studies.items()
         }
         curves = {name: calibration.evidence(each, views[name]) for name, each in studies.items()}
         yield Beside(
             [
                 Figure(
-                    lambda: reliability.overlaid(curves, titles(data, view)),
-                    f"The same {count(len(data), 'row')}. {reliability.POOLING}",
+                    lambda: reliability.overlaid(curves, titles(view)),
+                    f"The same {count(base.rows.sampling.rows, 'row')}. {reliability.POOLING}",
                 )
             ],
             [paired],
@@ -69,23 +70,23 @@ def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
                 percent(found.accuracy.value),
             ]
             for name, each in studies.items()
-            for verdict, found in [(calibration.verdict(each), scores.proper_scores(each))]
+            for verdict, found in [(calibration.verdict(each), quality.proper_scores(each))]
         ]
         yield Table(["Model", "Verdict", "ECE", "Brier score", "Log loss", "Accuracy"], rows, 2)
     else:
         yield paired
-        errors = {name: scores.errors(each) for name, each in studies.items()}
+        errors = {name: quality.errors(each) for name, each in studies.items()}
         yield Table(
             ["Model", "RMSE", "MAE"],
             [[name, cell(each.rmse, amount), cell(each.mae, amount)] for name, each in errors.items()],
         )
-    written = decimal if data.classes else amount
+    written = decimal if base.task.has_probabilities else amount
     rows = [
         [f"{each.first} − {each.second}", *(cell(value, written) for value in each.losses.values())]
         for each in differences
     ]
     yield Table(["Paired difference", *(LOSSES[name].capitalize() for name in differences[0].losses)], rows)
-    if data.task == "top-label":
+    if base.task.has_probabilities and not base.task.classes:
         yield Note(
             "These scores judge each model's confidence in its own answer. For the answers themselves, see accuracy."
         )
@@ -101,7 +102,9 @@ def _is_clear(difference: Estimate, pairs: int) -> bool:
 def _answer(studies: Mapping[str, Study], differences: list[Difference]) -> Answer:
     def standing(loss: str, tests: int) -> tuple[str, list[str]]:
         """The best model, and those that it does not clearly beat."""
-        best = min(studies, key=lambda name: scores.row_losses(studies[name])[loss].mean())
+        best = min(
+            studies, key=lambda name: studies[name].rows.sampling.average(quality.row_losses(studies[name])[loss])
+        )
         return best, [
             each.first if each.second == best else each.second
             for each in differences

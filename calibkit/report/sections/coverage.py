@@ -5,43 +5,45 @@ from functools import partial
 
 import numpy as np
 
-from calibkit.audit import conformal, coverage
-from calibkit.audit.findings.conformal import details, overall_coverage, slice_name
-from calibkit.audit.findings.finding import worst_first
+from calibkit.audit import set_fitting, slices
+from calibkit.audit.finding import worst_first
 from calibkit.audit.study import Study
+from calibkit.audit.topics.coverage import details, slice_name
+from calibkit.audit.topics.sets import overall_coverage
 from calibkit.conformal.coverage_checks import Slice
+from calibkit.core.tasks import Conformal
 from calibkit.figures import conformal as figures
 from calibkit.figures import theme
-from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.report.blocks import Answer, Block, Figure, Findings, Fold, Metrics, Note, Section, Table
-from calibkit.report.numbers import cell, span, stated, two_places
+from calibkit.report.numbers import cell, span, stated
 from calibkit.report.sections.sets import coverage_metric, size_metric, split_note
-from calibkit.wording import amount, count, listing, p_value, percent, target
+from calibkit.wording import count, listing, p_value, percent, target
 
 CHARTED = 14
 LISTED = 60
 
 
-def coverage_section(study: Study) -> Section:
+def section(study: Study) -> Section:
     return Section("coverage", "Coverage", partial(_blocks, study))
 
 
 def repairs(study: Study) -> dict[str, str]:
     """For each condition that would mend an under-covered slice, what it does and what it costs."""
-    short = [each for each in coverage.slices(study) if each.is_under_covered and not each.is_guaranteed]
+    short = [each for each in slices.all_slices(study) if each.is_under_covered and not each.is_guaranteed]
     conditions = dict.fromkeys(each.column or "class" for each in short if each.kind in ("class", "group"))
     offers = {}
-    for condition in list(conditions)[:3] if study.data.task != "multilabel" else []:
+    for condition in list(conditions)[:3] if study.task.conformal is not Conformal.LABELS else []:
         variant, kind = (
             study.varied(condition_on=condition),
             "class" if condition == "class" and study.data.classes else "group",
         )
-        now, then = (size_metric(each, conformal.outcome(each)) for each in (study, variant))
+        now, then = (size_metric(each, set_fitting.outcome(each)) for each in (study, variant))
         lowest = [
             percent(
                 min(
                     one.coverage.value
-                    for one in coverage.slices(each)
+                    for one in slices.all_slices(each)
                     if one.kind == kind and (one.column or "class") == condition
                 )
             )
@@ -54,8 +56,8 @@ def repairs(study: Study) -> dict[str, str]:
     return offers
 
 
-def _by_slice(overall: float, slices: list[Slice], goal: float) -> Answer:
-    lead, short = f"Coverage is {percent(overall)} overall", [each for each in slices if each.is_under_covered]
+def _by_slice(overall: float, every_slice: list[Slice], goal: float) -> Answer:
+    lead, short = f"Coverage is {percent(overall)} overall", [each for each in every_slice if each.is_under_covered]
     if not short:
         return Answer(f"{lead}, and no slice is shown to fall short of {target(goal)}.", "pass")
     worst = next((each for each in short if each.kind in ("class", "group")), short[0])
@@ -69,16 +71,21 @@ def _by_slice(overall: float, slices: list[Slice], goal: float) -> Answer:
 
 
 def _blocks(study: Study) -> Iterator[Block]:
-    result, slices, overall = conformal.outcome(study), coverage.slices(study), overall_coverage(study)
+    result, every_slice, overall = set_fitting.outcome(study), slices.all_slices(study), overall_coverage(study)
     goal = 1 - study.settings.alpha
-    lead = _by_slice(result.coverage.estimate.value, slices, goal) if overall.level == "pass" else Answer.of(overall)
-    if not coverage.group_columns(study) and (unchecked := study.data.groupable_columns):
+    lead = (
+        _by_slice(result.coverage.estimate.value, every_slice, goal) if overall.level == "pass" else Answer.of(overall)
+    )
+    if not slices.group_columns(study) and (unchecked := study.data.groupable_columns):
         level = "info" if lead.level == "pass" else lead.level
         lead = Answer(f"{lead.text} It has not been broken down by {listing(unchecked, 4)}.", level)
     yield lead
 
-    entries = [Entry("All test rows", result.coverage.estimate)]
-    entries += [Entry(_capital(slice_name(each)), each.coverage, each.is_under_covered) for each in slices[:CHARTED]]
+    entries = [NamedEstimate("All test rows", result.coverage.estimate)]
+    entries += [
+        NamedEstimate(_capital(slice_name(each)), each.coverage, each.is_under_covered)
+        for each in every_slice[:CHARTED]
+    ]
     chart = partial(
         ranked_estimates, entries, "Coverage", (goal, "Target"), ("Under-covered", theme.RED), as_percent=True
     )
@@ -87,8 +94,8 @@ def _blocks(study: Study) -> Iterator[Block]:
     )
     low, high = result.coverage.expected_range
     lowest = {
-        "Worst group (FSC)": coverage.worst(study, "group"),
-        "Worst size (SSC)": coverage.worst(study, "size", "width"),
+        "Worst group (FSC)": slices.worst(study, "group"),
+        "Worst size (SSC)": slices.worst(study, "size", "width"),
     }
     yield Metrics(
         [
@@ -108,8 +115,8 @@ def _blocks(study: Study) -> Iterator[Block]:
         )
     )
     yield Note(_guarantee(study))
-    yield Fold("Every slice as a table", partial(_table, study, slices))
-    if study.data.task != "multilabel":
+    yield Fold("Every slice as a table", partial(_table, study, every_slice))
+    if study.task.conformal is not Conformal.LABELS:
         yield Fold("How much coverage moves with the split", partial(_across_splits, study))
 
 
@@ -118,7 +125,7 @@ def _guarantee(study: Study) -> str:
     scope = f"over all rows, and within each {condition}" if condition else "over all rows"
     clustered = (
         " Rows of one cluster are not independent, so here it is approximate."
-        if study.data.clusters is not None
+        if study.rows.sampling.cluster is not None
         else ""
     )
     return (
@@ -128,28 +135,34 @@ def _guarantee(study: Study) -> str:
     )
 
 
-def _table(study: Study, slices: list[Slice]) -> Iterator[Block]:
-    size = amount if study.data.forecast else two_places
+def _table(study: Study, every_slice: list[Slice]) -> Iterator[Block]:
     rows = [
         [
             _capital(slice_name(each)),
             "guaranteed" if each.is_guaranteed else "diagnostic",
             f"{each.rows:,}",
             cell(each.coverage, percent),
-            size(each.mean_size),
+            study.task.size_text(each.mean_size),
             p_value(each.p_value),
         ]
-        for each in slices[:LISTED]
+        for each in every_slice[:LISTED]
     ]
-    header = ["Slice", "Status", "Test rows", "Coverage", size_metric(study, conformal.outcome(study)).label, "p-value"]
-    yield Table(header, rows, 2, [row for row, each in enumerate(slices[:LISTED]) if each.is_under_covered])
-    if len(slices) > LISTED:
-        yield Note(f"The worst {LISTED} of {len(slices):,} slices. The JSON summary lists them all.")
+    header = [
+        "Slice",
+        "Status",
+        "Test rows",
+        "Coverage",
+        size_metric(study, set_fitting.outcome(study)).label,
+        "p-value",
+    ]
+    yield Table(header, rows, 2, [row for row, each in enumerate(every_slice[:LISTED]) if each.is_under_covered])
+    if len(every_slice) > LISTED:
+        yield Note(f"The worst {LISTED} of {len(every_slice):,} slices. The JSON summary lists them all.")
     yield split_note(study)
 
 
 def _across_splits(study: Study) -> Iterator[Block]:
-    resplits = coverage.across_splits(study)
+    resplits = slices.across_splits(study)
     low, high = np.quantile(resplits.coverages, [0.025, 0.975])
     which = (
         f"a seeded sample of {resplits.rows:,} rows"
@@ -160,8 +173,10 @@ def _across_splits(study: Study) -> Iterator[Block]:
         f"One shared threshold on {len(resplits.coverages)} fresh halvings of {which}: 95% of them cover "
         f"{percent(low)} to {percent(high)}."
     )
-    caption += " Scores tie at the threshold, which pushes coverage above the theory." * resplits.has_ties
-    caption += " With clusters, the theory is approximate." * (study.data.clusters is not None)
+    if resplits.has_ties:
+        caption += " Scores tie at the threshold, which pushes coverage above the theory."
+    if study.rows.sampling.cluster is not None:
+        caption += " With clusters, the theory is approximate."
     yield Figure(lambda: figures.across_splits(resplits), caption)
 
 

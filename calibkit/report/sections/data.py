@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from calibkit.audit.maps import shipped_map
-from calibkit.audit.options import CONFORMAL_TASKS
-from calibkit.audit.study import Study, unless_too_few
+from calibkit.audit.recalibration import shipped_map
+from calibkit.audit.study import Study, if_available
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import FORECAST_ROLES, OUTPUT_ROLES
 from calibkit.maps.registry import NONE, map_title
@@ -56,20 +55,20 @@ CONFORMAL_METHODS = {
 
 
 def understood(data: Predictions) -> str:
-    roles, rows = data.roles, count(len(data), "row")
-    labels = listing(roles.label, 3)
-    if data.task == "regression":
+    roles, rows = data.roles, count(data.rows.sampling.rows, "row")
+    task, labels = data.rows.task, listing(roles.label, 3)
+    if data.forecast:
         return f"{rows} of regression: {listing(roles.columns(FORECAST_ROLES))} against the true values in {labels}."
-    if data.task == "top-label":
+    if not task.classes:
         right = f"{quote(roles.correct)} says whether it was right" if roles.correct else f"the truth is in {labels}"
         return f"{rows} with the top label only: {quote(roles.confidence)} is the model's confidence, and {right}."
     outputs = listing(roles.columns(OUTPUT_ROLES), 4)
-    if data.task == "binary":
+    if data.positive is not None:
         return (
             f"{rows} with two classes: the probability of {quote(data.positive)} comes from {outputs}, "
             f"and the truth from {labels}."
         )
-    kind = "labels that can occur together" if data.task == "multilabel" else "classes"
+    kind = "classes" if task.is_exclusive else "labels that can occur together"
     return (
         f"{rows} with {len(data.classes):,} {kind}: the probabilities come from {outputs}, and the truth from {labels}."
     )
@@ -81,8 +80,8 @@ def reading_section(data: Predictions) -> Section:
 
 def export_contents(study: Study) -> str:
     name, settings = shipped_map(study).name, study.settings
-    parts = ["no calibration map" if name == NONE else map_title(name)] if study.data.classes else []
-    if study.data.task in CONFORMAL_TASKS:
+    parts = ["no calibration map" if name == NONE else map_title(name)] if study.task.has_probabilities else []
+    if study.task.conformal:
         each = f", one for each {settings.condition_on}" if settings.condition_on else ""
         parts.append(f"the threshold for {target(1 - settings.alpha)} coverage{each}")
     if settings.risk != NONE:
@@ -94,8 +93,8 @@ def command_for(study: Study) -> str:
     """The command line that gives the same numbers."""
     data, defaults = study.data, DEFAULTS.to_dict()
     options: dict[str, Any] = replace(data.given, roles=data.roles).to_dict()
-    if data.task == "top-label":
-        del options["classes"]
+    if not study.task.classes:
+        options.pop("classes", None)
     if len(data.classes) > MAX_NAMED_COLUMNS:
         options = data.given.to_dict()
     options |= {name: value for name, value in study.settings.to_dict().items() if value != defaults[name]}
@@ -136,7 +135,7 @@ def _record(study: Study) -> Iterator[Block]:
         "Read as": understood(data),
         "Rows left out": f"{data.rows_dropped:,}",
         "Settings": ", ".join(f"{name} = {value}" for name, value in study.settings.to_dict().items()),
-        "Fitted map": unless_too_few(_fitted_map, study),
+        "Fitted map": if_available(_fitted_map, study),
         "calibkit": __version__,
     }
     rows = [[name, value] for name, value in facts.items() if value] + [["Notice", notice] for notice in data.notices]
@@ -144,5 +143,5 @@ def _record(study: Study) -> Iterator[Block]:
     yield Note("This command reproduces every number:")
     yield Code(command_for(study))
     yield Heading("Methods and conventions")
-    methods = (METHODS if data.classes else {}) | CONFORMAL_METHODS
+    methods = (METHODS if study.task.has_probabilities else {}) | CONFORMAL_METHODS
     yield Table(["Quantity", "Convention"], [list(each) for each in methods.items()], 2)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from calibkit.audit import calibration, maps
-from calibkit.audit.findings.calibration import applied_map, recommendation
-from calibkit.audit.splits import split
+from calibkit.audit import calibration, recalibration, splits
 from calibkit.audit.study import Study
+from calibkit.audit.topics.recalibrate import applied_map, recommendation
 from calibkit.figures import reliability, theme
 from calibkit.maps.comparison import FOLDS
 from calibkit.maps.curves import exact_curve, mean_curves
@@ -17,15 +16,15 @@ from calibkit.report.sections.reliability import titles
 from calibkit.wording import count, decimal, percent
 
 
-def recalibrate_section(study: Study) -> Section:
+def section(study: Study) -> Section:
     return Section("recalibrate", "Recalibrate", partial(_blocks, study))
 
 
 def _blocks(study: Study) -> Iterator[Block]:
-    compared, advice = maps.comparison(study), recommendation(study)
+    compared, advice = recalibration.comparison(study), recommendation(study)
     yield Answer(advice.text, "info" if compared.recommended == NONE else "pass")
     yield Findings(list(applied_map(study)))
-    shown = maps.shipped_map(study).name
+    shown = recalibration.shipped_map(study).name
     if shown == NONE:
         best = min(
             (name for name in compared.results if name in MAPS), key=lambda name: compared.results[name].log_loss.value
@@ -37,11 +36,11 @@ def _blocks(study: Study) -> Iterator[Block]:
     order = sorted(compared.results, key=lambda name: compared.results[name].log_loss.value)
     rows = [
         [
-            map_title(name) + " (recommended)" * (name == compared.recommended),
+            f"{map_title(name)} (recommended)" if name == compared.recommended else map_title(name),
             decimal(each.log_loss.value),
             MISSING if name == NONE else cell(each.log_loss_gain),
             decimal(each.brier.value),
-            decimal(maps.held_out_ece(study, name).value),
+            decimal(recalibration.held_out_ece(study, name).value),
             percent(each.accuracy.value),
             percent(each.flipped_share),
             percent(each.new_certain_share),
@@ -61,7 +60,7 @@ def _blocks(study: Study) -> Iterator[Block]:
     ]
     yield Table(header, rows, marked=[order.index(compared.recommended)])
     which = (
-        f"a seeded sample of {compared.rows:,} of the {len(study.data):,} rows"
+        f"a seeded sample of {compared.rows:,} of the {study.rows.sampling.rows:,} rows"
         if compared.is_sample
         else f"all {compared.rows:,} rows"
     )
@@ -70,36 +69,35 @@ def _blocks(study: Study) -> Iterator[Block]:
     )
     yield Note(
         f"Cross-validated in the same {FOLDS} folds of {which}. The recommendation is the simplest map whose gain is "
-        f"real and that is not clearly worse than the best.{skipped}"
-        + " Each score is the mean over the labels."
-        * (study.data.task == "multilabel")
+        f"real and that is not clearly worse than the best.{skipped}{study.task.words.averaging}"
     )
     yield Fold("What each map does, and the scores' intervals", partial(_details, study, order))
 
 
-def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Block]:
+def _pictures(study: Study, name: str, compared: recalibration.Comparison) -> Iterator[Block]:
     data, view = study.data, calibration.verdict(study).view
-    fitted = maps.illustrative_map(study, name)
-    status = "" if maps.shipped_map(study).name == name else ", as a preview: it is not in use"
+    fitted = recalibration.illustrative_map(study, name)
+    status = "" if recalibration.shipped_map(study).name == name else ", as a preview: it is not in use"
     caption = f"{map_title(name)}{status}. {MAPS[name].description}"
-    if data.task == "multiclass":
-        found = mean_curves(fitted, maps.trial(study, False).proba, len(theme.SERIES))
+    if not study.task.is_one_dimensional:
+        found = mean_curves(fitted, recalibration.folds(study, False).rows.proba, len(theme.SERIES))
         curves = dict(zip(data.classes, found, strict=False))
-        caption += f" Each curve is the average for one class{' (the first six)' * (len(found) < len(data.classes))}."
+        which = " (the first six)" if len(found) < len(data.classes) else ""
+        caption += f" Each curve is the average for one class{which}."
         caption += " The band is the first class's, before rows are rescaled to sum to 1." if found[0].band else ""
     else:
-        curves = {map_title(name): exact_curve(fitted, 1 if data.task == "top-label" else view)}
+        curves = {map_title(name): exact_curve(fitted, view.column or 0)}
     axes = reliability.Titles("The model's probability", "After the map")
     shape = Figure(lambda: reliability.map_curves(curves, axes), caption)
     before_after = {
-        label: maps.held_out_evidence(study, each)[view] for label, each in (("Before", NONE), ("After", name))
+        label: recalibration.held_out_evidence(study, each)[view] for label, each in (("Before", NONE), ("After", name))
     }
     caption = (
         f"{count(compared.rows, 'row')}, each corrected by a map that was fitted without it. {reliability.POOLING}"
     )
-    effect = Figure(lambda: reliability.overlaid(before_after, titles(data, view), (theme.ORANGE, theme.BLUE)), caption)
+    effect = Figure(lambda: reliability.overlaid(before_after, titles(view), (theme.ORANGE, theme.BLUE)), caption)
     yield Beside([shape], [effect])
-    if maps.shipped_map(study).parts:
+    if recalibration.shipped_map(study).parts:
         chosen = "chosen and fitted" if study.settings.map == AUTO else "fitted"
         caveat = (
             ""
@@ -107,13 +105,14 @@ def _pictures(study: Study, name: str, compared: maps.Comparison) -> Iterator[Bl
             else " The leaderboard reads all rows; to keep the choice apart as well, use the automatic one."
         )
         yield Note(
-            f"The exported map is {chosen} on {count(len(split(study).fit), 'row')} that are kept apart from "
+            f"The exported map is {chosen} on {count(splits.part_size(study, splits.FIT), 'row')} that are "
+            "kept apart from "
             f"those that judge it.{caveat}"
         )
 
 
 def _details(study: Study, order: list[str]) -> Iterator[Block]:
-    results = maps.comparison(study).results
+    results = recalibration.comparison(study).results
     meanings = {NONE: "The model as it is.", PRIOR: "The class shares for every row: calibrated and useless."}
     rows = [
         [
@@ -121,7 +120,7 @@ def _details(study: Study, order: list[str]) -> Iterator[Block]:
             meanings.get(name) or MAPS[name].description,
             cell(results[name].log_loss),
             cell(results[name].brier),
-            cell(maps.held_out_ece(study, name)),
+            cell(recalibration.held_out_ece(study, name)),
         ]
         for name in order
     ]

@@ -5,16 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from calibkit.audit import calibration, scores
-from calibkit.audit.findings.calibration import VERDICT_LEVELS, direction, verdict_finding
-from calibkit.audit.findings.finding import STANDING, ece_name, with_interval
-from calibkit.audit.options import EXCLUSIVE_TASKS
+from calibkit.audit import calibration, quality
+from calibkit.audit.finding import STANDING, VERDICT_LEVELS, with_interval
 from calibkit.audit.study import Study
-from calibkit.core.predictions import Predictions
+from calibkit.audit.topics.reliability import direction, verdict_finding
+from calibkit.core.events import View
 from calibkit.figures import reliability as figures
 from calibkit.metrics.diagnostics import observed_over_expected
-from calibkit.metrics.events import CONFIDENCE
-from calibkit.metrics.noise import BinEvidence, Ece, judge
+from calibkit.metrics.evidence import BinEvidence, Ece, judge
 from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Beside, Block, Download, Figure, Fold, Metrics, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell, metric, span, stated, two_places
@@ -25,19 +23,19 @@ STYLES = ("Bins", "Isotonic", "Smooth", "Log-odds")
 WORST_CLASSES = 15
 
 
-def reliability_section(study: Study, view: int | None = None, style: str = STYLES[0]) -> Section:
+def section(study: Study, view: View | None = None, style: str = STYLES[0]) -> Section:
     return Section("reliability", "Reliability", partial(_blocks, study, view, style))
 
 
-def titles(data: Predictions, view: int) -> figures.Titles:
-    if view == CONFIDENCE:
+def titles(view: View) -> figures.Titles:
+    if view.is_confidence:
         return figures.Titles("Confidence in the top class", "How often it was right")
-    return figures.Titles(f"Predicted probability of {quote(data.classes[view], 24)}", "How often it happened")
+    return figures.Titles(f"Predicted probability of {quote(view.label, 24)}", "How often it happened")
 
 
-def diagram(study: Study, view: int, style: str = STYLES[0]) -> Figure:
-    evidence, named = calibration.evidence(study, view), titles(study.data, view)
-    rows = f"All {count(len(study.data), 'row')}."
+def diagram(study: Study, view: View, style: str = STYLES[0]) -> Figure:
+    evidence, named = calibration.evidence(study, view), titles(view)
+    rows = f"All {count(study.rows.sampling.rows, 'row')}."
     if style == "Isotonic":
         steps, highest, _ = calibration.isotonic_curve(study, view)
         caption = f"{rows} The best rising staircase through the outcomes (CORP), with no bins to choose."
@@ -63,15 +61,19 @@ def three_eces(study: Study) -> dict[str, Ece]:
     return {name: ece for name, ece in found.items() if ece}
 
 
-def _blocks(study: Study, view: int | None, style: str) -> Iterator[Block]:
-    data, judged = study.data, calibration.verdict(study).view
+def _blocks(study: Study, view: View | None, style: str) -> Iterator[Block]:
+    task, judged = study.task, calibration.verdict(study).view
     view = judged if view is None else view
     ece = calibration.evidence(study, view).estimate
     if view == judged:
         yield Answer.of(verdict_finding(study))
     else:
-        outcome = judge(calibration.evidence(study, view), study.settings.tolerance, _among(data, view))
-        name = f"ECE of {quote(data.classes[view])}" if view != CONFIDENCE else ece_name(data, view)
+        outcome = judge(
+            calibration.evidence(study, view),
+            study.settings.tolerance,
+            1 if view.is_confidence else len(task.ranked_views),
+        )
+        name = f"ECE of {quote(view.label)}" if not view.is_confidence else study.task.ece_name(view)
         yield Answer(f"The {name} is {with_interval(ece)}: {STANDING[outcome]}.", VERDICT_LEVELS[outcome])
 
     lean = direction(study, view)
@@ -79,21 +81,17 @@ def _blocks(study: Study, view: int | None, style: str) -> Iterator[Block]:
     beside: list[Block] = [Note(lean.text if lean else chance)]
     for name, each in three_eces(study).items():
         beside += [Metrics([metric(name, each)]), Note(TERMS[name])]
-    if data.task == "multiclass":
+    if not task.is_one_dimensional:
         beside.append(Note("Binary ECE needs two classes. It stands below for each class against the rest."))
     yield Beside([diagram(study, view, style)], beside)
 
-    if len(data.classes) > 2 or data.task == "multilabel":
+    if len(task.ranked_views) > 1:
         yield Fold("Class by class, worst first", partial(_classes, study))
     yield Fold("The bins as a table", partial(_bin_table, study, view))
     yield Fold("Calibrated is not the same as useful", partial(_usefulness, study))
-    if data.task in EXCLUSIVE_TASKS:
+    if study.task.is_exclusive:
         yield Fold("Three notions of calibration", partial(_notions, study))
     yield Fold("Slope, intercept and other measures", partial(_other_measures, study, view))
-
-
-def _among(data: Predictions, view: int) -> int:
-    return 1 if view == CONFIDENCE or data.task == "binary" else len(data.classes)
 
 
 def _classes(study: Study) -> Iterator[Block]:
@@ -117,7 +115,7 @@ def _classes(study: Study) -> Iterator[Block]:
     yield Note(f'{shown}"Over tolerance" allows for the number of classes, so it asks more than one interval does.')
 
 
-def _bin_table(study: Study, view: int) -> Iterator[Block]:
+def _bin_table(study: Study, view: View) -> Iterator[Block]:
     evidence = calibration.evidence(study, view)
     table, (low, high) = evidence.table, evidence.observed_bounds
     columns = {
@@ -133,16 +131,16 @@ def _bin_table(study: Study, view: int) -> Iterator[Block]:
         [f"{percent(a)} to {percent(b)}", f"{n:,}", percent(said), percent(seen), f"{percent(lo)} to {percent(hi)}"]
         for a, b, n, said, seen, lo, hi in zip(*columns.values(), strict=True)
     ]
-    yield Note(f"{titles(study.data, view).predicted}, on all rows.")
+    yield Note(f"{titles(view).predicted}, on all rows.")
     yield Table(["Bin", "Rows", "Predicted", "Observed", "95% interval"], rows)
     yield Download("Download the bin table", "bins.csv", lambda: csv_bytes(columns))
 
 
 def _usefulness(study: Study) -> Iterator[Block]:
     rivals = {
-        "This model": scores.proper_scores(study),
-        "Prior only, maximum likelihood": scores.prior_scores(study, 0.0)[0],
-        "Prior only, Dirichlet-smoothed": scores.prior_scores(study, 1.0)[0],
+        "This model": quality.proper_scores(study),
+        "Prior only, maximum likelihood": quality.prior_scores(study, 0.0)[0],
+        "Prior only, Dirichlet-smoothed": quality.prior_scores(study, 1.0)[0],
     }
     yield Note(
         "Predicting the class shares (the prior) for every row is perfectly calibrated and tells no row from another. "
@@ -152,7 +150,7 @@ def _usefulness(study: Study) -> Iterator[Block]:
         [name, cell(each.accuracy, percent), cell(each.brier), cell(each.log_loss)] for name, each in rivals.items()
     ]
     yield Table(["", "Accuracy", "Brier score", "Log loss"], rows)
-    parts = scores.ranking(study).decomposition
+    parts = quality.ranking(study).decomposition
     yield Metrics([stated(name.capitalize(), decimal(value)) for name, value in vars(parts).items()])
     yield Note("Brier score = miscalibration − discrimination + uncertainty, as measured on these rows.")
 
@@ -194,11 +192,11 @@ def _notions(study: Study) -> Iterator[Block]:
         yield Figure(lambda: figures.simplex(error, study.data.classes), caption)
 
 
-def _other_measures(study: Study, view: int) -> Iterator[Block]:
+def _other_measures(study: Study, view: View) -> Iterator[Block]:
     evidence, found = calibration.evidence(study, view), calibration.diagnostics(study, view)
     gaps = np.abs(evidence.table.observed - evidence.table.predicted)
     z, p = found.spiegelhalter_z, found.spiegelhalter_p_value
-    yield Note(f"{titles(study.data, view).predicted}, on all rows.")
+    yield Note(f"{titles(view).predicted}, on all rows.")
     yield Metrics(
         [
             metric("Slope", found.slope, two_places),

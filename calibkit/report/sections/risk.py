@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from calibkit.audit import risk
-from calibkit.audit.findings.conformal import risk_finding
+from calibkit.audit import loss_bound
 from calibkit.audit.study import Study
+from calibkit.audit.topics.risk import risk_finding
 from calibkit.figures import conformal as figures
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Metrics, Note, Section
 from calibkit.report.numbers import metric, stated, two_places
@@ -15,22 +15,26 @@ from calibkit.wording import count, cut_off, decimal, percent
 LOSS_TITLES = {"false-negatives": "False-negative rate", "class-cost": "Cost of a missed class"}
 
 
-def risk_section(study: Study) -> Section:
+def section(study: Study) -> Section:
     return Section("risk", "Risk control", partial(_blocks, study))
 
 
 def _blocks(study: Study) -> Iterator[Block]:
-    result, curves, is_decision = risk.risk_outcome(study), risk.risk_curves(study), risk.is_decision(study)
+    result, curves, is_flagging = (
+        loss_bound.risk_outcome(study),
+        loss_bound.risk_curves(study),
+        loss_bound.is_flagging(study),
+    )
     rule = result.rule
     yield Answer.of(risk_finding(study))
-    size = metric("Flagged", result.size, percent) if is_decision else metric("Mean set size", result.size, two_places)
+    size = metric("Flagged", result.size, percent) if is_flagging else metric("Mean set size", result.size, two_places)
     loss = partial(figures.risk_by_cutoff, curves, rule.threshold, rule.alpha, LOSS_TITLES[rule.loss])
     sample = f" From a seeded sample of {curves.size_rows:,} test rows." if curves.is_sample else ""
     yield Beside(
         [Figure(loss, "A higher cut-off misses more. The chosen one is the highest that keeps the bound.")],
         [
             Figure(
-                partial(figures.size_by_cutoff, curves, rule.threshold, size.label, is_decision),
+                partial(figures.size_by_cutoff, curves, rule.threshold, size.label, is_flagging),
                 f"The price of a lower cut-off.{sample}",
             )
         ],

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from calibkit.audit import conformal
+from calibkit.audit import set_fitting
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.study import Study
-from calibkit.conformal.answers import Sets
+from calibkit.conformal.answers import Inputs, Sets
+from calibkit.core.tasks import Conformal
 from calibkit.core.text import as_text
 from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Block, Note, Section, Table
@@ -23,12 +24,16 @@ EXPLAINED_CLASSES = 12
 def row_filters(study: Study) -> list[str]:
     if study.data.forecast:
         return ["All", "Misses"]
-    return ["All", "Misses", "Empty sets", "Needs a person" if study.data.task == "binary" else "Large sets"]
+    return ["All", "Misses", "Empty sets", "Needs a person" if _has_two_classes(study) else "Large sets"]
+
+
+def _has_two_classes(study: Study) -> bool:
+    return study.task.is_exclusive and study.task.is_one_dimensional
 
 
 def filtered(study: Study, choice: str) -> IntArray:
     """Positions among the test rows."""
-    result = conformal.outcome(study)
+    result = set_fitting.outcome(study)
     sizes = result.answer.sizes
     if choice == "Large sets":
         large = np.flatnonzero(sizes > 1)
@@ -38,23 +43,23 @@ def filtered(study: Study, choice: str) -> IntArray:
 
 
 def row_columns(study: Study, positions: IntArray) -> dict[str, Any]:
-    data, result = study.data, conformal.outcome(study)
-    rows = result.rows[positions]
-    if data.y.ndim == 2:
-        truth = Sets(data.y[rows] == 1, data.classes).as_text()
+    result, task = set_fitting.outcome(study), study.task
+    rows = result.rows.take(positions)
+    if task.conformal is Conformal.LABELS:
+        truth = Sets(rows.y == 1, task.classes).as_text()
     else:
-        truth = np.array(data.classes, dtype=object)[data.y[rows]] if data.classes else data.y[rows]
-    columns = {"row": data.table.row_numbers[rows], "truth": truth}
-    if data.forecast:
-        columns["prediction"] = data.forecast.prediction[rows]
+        truth = np.array(task.classes, dtype=object)[rows.y] if task.classes else rows.y
+    columns = {"row": rows.table.row_numbers[rows.positions], "truth": truth}
+    if rows.forecast:
+        columns["prediction"] = rows.forecast.prediction
     columns |= result.answer.take(positions).columns() | {"covered": result.covered[positions]}
-    groups = {name: as_text(data.table.columns[name]).take(rows) for name in data.roles.group if name not in columns}
-    return columns | groups
+    names = [name for name in study.data.roles.group if name not in columns]
+    return columns | {name: as_text(rows.table.columns[name]).take(rows.positions) for name in names}
 
 
 def answered_rows_csv(study: Study) -> bytes:
-    positions = np.arange(len(conformal.outcome(study).rows))
-    return csv_bytes(row_columns(study, positions) | pipeline(study).columns(conformal.inputs(study, "test"), None))
+    rows = set_fitting.outcome(study).rows
+    return csv_bytes(row_columns(study, np.arange(len(rows))) | pipeline(study).columns(Inputs.of(rows), None))
 
 
 def explanation_section(study: Study, position: int) -> Section:
@@ -62,18 +67,18 @@ def explanation_section(study: Study, position: int) -> Section:
 
 
 def _explain(study: Study, position: int) -> Iterator[Block]:
-    data, result, fitted = study.data, conformal.outcome(study), conformal.predictor(study)
+    data, result, fitted = study.data, set_fitting.outcome(study), set_fitting.predictor(study)
     assert isinstance(result.answer, Sets)
-    row, members = result.rows[[position]], result.answer.members[position]
-    given = conformal.inputs(study, "test").take(np.array([position]))
-    proba, scores = given.proba[0], conformal.scorer(study).of_all(given.proba, given.u)[0]
-    limits = np.broadcast_to(conformal.limits_for(study, fitted, row)[0], len(proba))
-    true = data.y[row[0]] == 1 if data.y.ndim == 2 else np.arange(len(proba)) == data.y[row[0]]
+    row, members = result.rows.take(np.array([position])), result.answer.members[position]
+    given = Inputs.of(row)
+    proba, scores = given.proba[0], set_fitting.scorer(study).of_all(given.proba, given.u)[0]
+    limits = np.broadcast_to(set_fitting.limits_for(study, fitted, row)[0], len(proba))
+    true = np.isin(np.arange(len(proba)), study.task.truths(row)[1])
     order = np.argsort(-proba, kind="stable")
 
     held = [data.classes[k] for k in order if members[k]]
     gets = f"gets {listing(held)}" if held else "gets an empty set"
-    if data.task == "binary":
+    if _has_two_classes(study):
         gets = (
             f"is decided: {quote(held[0])}"
             if len(held) == 1
@@ -82,13 +87,13 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
     truth = listing(np.array(data.classes)[true]) or "no label"
     is_covered = bool(members[true].all())
     text = (
-        f"Row {data.table.row_numbers[row[0]]} {gets}. The truth is {truth}, "
+        f"Row {data.table.row_numbers[row.positions[0]]} {gets}. The truth is {truth}, "
         f"so it is {'covered' if is_covered else 'a miss'}."
     )
     yield Answer(text, "pass" if is_covered else "warn")
 
-    known, strata = conformal.calibration_scores(study), conformal.strata(study, conformal.threshold_rows(study))
-    own = conformal.strata(study, row)
+    known, strata = set_fitting.calibration_scores(study), set_fitting.strata(study, set_fitting.threshold_rows(study))
+    own = set_fitting.strata(study, row)
 
     def p_value_of(k: int) -> float:
         peers = (
@@ -96,19 +101,20 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
             if strata is None or own is None
             else known[strata.codes == (k if fitted.thresholds.by == "class" else own.codes[0])]
         )
-        return float(conformal_p_values(peers, scores[[k]] - conformal.scorer(study).tolerance)[0])
+        return float(conformal_p_values(peers, scores[[k]] - set_fitting.scorer(study).tolerance)[0])
 
     shown = [k for place, k in enumerate(order) if place < EXPLAINED_CLASSES or true[k]]
-    header = ["Class", "In the set", "Probability", "Score", "Threshold"] + ["Conformal p-value"] * (data.y.ndim == 1)
+    header = ["Class", "In the set", "Probability", "Score", "Threshold"]
+    header += ["Conformal p-value"] if study.task.is_exclusive else []
     rows = [
         [
-            data.classes[k] + " (true)" * bool(true[k]),
+            f"{data.classes[k]} (true)" if true[k] else data.classes[k],
             "yes" if members[k] else "no",
             percent(proba[k]),
             decimal(scores[k]),
             amount(limits[k]),
         ]
-        + ([decimal(p_value_of(k))] if data.y.ndim == 1 else [])
+        + ([decimal(p_value_of(k))] if study.task.is_exclusive else [])
         for k in shown
     ]
     yield Table(header, rows, 2, [place for place, k in enumerate(shown) if members[k]])

@@ -5,22 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from calibkit.audit import conformal, coverage, scores
-from calibkit.audit.conformal import Outcome
-from calibkit.audit.findings.conformal import overall_coverage
-from calibkit.audit.findings.model import own_bounds
-from calibkit.audit.maps import shipped_map
+from calibkit.audit import quality, set_fitting, slices, splits
 from calibkit.audit.options import score_choices
-from calibkit.audit.splits import clusters_of, split
+from calibkit.audit.recalibration import shipped_map
+from calibkit.audit.set_fitting import Outcome
 from calibkit.audit.study import Study
+from calibkit.audit.topics.sets import overall_coverage, own_bounds
 from calibkit.conformal.answers import Intervals
 from calibkit.conformal.interval_scores import INTERVAL_SCORES
 from calibkit.conformal.set_scores import SCORES
 from calibkit.figures import conformal as figures
 from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metric, Metrics, Note, Section, Table
-from calibkit.report.numbers import MISSING, cell, metric, span, stated, two_places
-from calibkit.stats import intervals
+from calibkit.report.numbers import MISSING, cell, metric, span, stated
 from calibkit.stats.streams import sample_rows
 from calibkit.wording import amount, count, percent, target
 
@@ -28,12 +25,8 @@ DRAWN_INTERVALS = 150
 ALL_SCORES = SCORES | INTERVAL_SCORES
 
 
-def sets_title(study: Study) -> str:
-    return "Intervals" if study.data.forecast else "Prediction sets"
-
-
-def sets_section(study: Study) -> Section:
-    return Section("sets", sets_title(study), partial(_blocks, study))
+def section(study: Study) -> Section:
+    return Section("sets", study.task.words.answers_title, partial(_blocks, study))
 
 
 def score_title(name: str) -> str:
@@ -41,9 +34,7 @@ def score_title(name: str) -> str:
 
 
 def size_metric(study: Study, result: Outcome) -> Metric:
-    if study.data.forecast:
-        return metric("Mean width", result.mean_size, amount)
-    return metric("Mean set size", result.mean_size, two_places)
+    return metric(study.task.words.size, result.mean_size, study.task.size_text)
 
 
 def coverage_metric(study: Study, result: Outcome) -> Metric:
@@ -53,47 +44,41 @@ def coverage_metric(study: Study, result: Outcome) -> Metric:
     )
 
 
-def what_sets_are(study: Study) -> str:
-    if study.data.forecast:
-        return "Each row gets an interval, and coverage is how often the true value lies in it."
-    return "A prediction set is a row's shortlist of classes, and coverage is how often the truth is on it."
-
-
 def split_note(study: Study) -> Note:
-    data, parts, result = study.data, split(study), conformal.outcome(study)
+    data, setting = study.data, set_fitting.threshold_rows(study).sampling.rows
     how = f"by the column {data.roles.split}" if data.roles.split else f"at random (seed {study.settings.seed})"
     together = f", keeping each {data.roles.cluster} together" if data.roles.cluster else ""
-    uses = [f"{len(conformal.threshold_rows(study)):,} set the threshold", f"{len(result.rows):,} test it"]
-    if spared := len(conformal.threshold_positions(study)[1]):
+    uses = [f"{setting:,} set the threshold", f"{splits.part_size(study, splits.TEST):,} test it"]
+    if spared := splits.part_size(study, splits.CALIBRATION) - setting:
         uses.insert(0, f"{spared:,} tune the penalty")
-    if len(parts.fit):
+    if fitting := splits.part_size(study, splits.FIT):
         name = shipped_map(study).name
-        uses.insert(
-            0,
-            f"{len(parts.fit):,} "
-            + ("are set aside for fitting" if name == NONE else f"fit the map ({map_title(name)})"),
-        )
+        use = "are set aside for fitting" if name == NONE else f"fit the map ({map_title(name)})"
+        uses.insert(0, f"{fitting:,} {use}")
     score = score_title(study.settings.score)
-    if data.classes and (penalty := conformal.scorer(study).penalty).weight:
+    if study.task.has_probabilities and (penalty := set_fitting.scorer(study).penalty).weight:
         score += f", with a penalty of {penalty.weight:g} for each rank past {penalty.free_ranks}"
     return Note(f"Rows are split {how}{together}: {', '.join(uses)}. Score: {score}.")
 
 
 def intervals_figure(study: Study) -> Figure:
-    result, forecast = conformal.outcome(study), conformal.inputs(study, "test").forecast
+    result = set_fitting.outcome(study)
+    forecast = result.rows.forecast
     assert isinstance(result.answer, Intervals) and forecast is not None
     chosen = sample_rows(len(result.rows), DRAWN_INTERVALS, study.settings.seed, "drawn intervals")
     chosen = chosen[np.argsort(forecast.prediction[chosen], kind="stable")]
-    drawn = result.answer.take(chosen), study.data.y[result.rows[chosen]], result.covered[chosen] == 1
+    drawn = result.answer.take(chosen), result.rows.y[chosen], result.covered[chosen] == 1
     which = f"A seeded sample of {len(chosen)} of the" if len(chosen) < len(result.rows) else "All"
-    return Figure(lambda: figures.intervals_against_truth(*drawn), f"{which} {count(len(result.rows), 'test row')}.")
+    return Figure(
+        lambda: figures.intervals_against_truth(*drawn), f"{which} {count(result.rows.sampling.rows, 'test row')}."
+    )
 
 
 def _blocks(study: Study) -> Iterator[Block]:
-    data, result = study.data, conformal.outcome(study)
+    data, result = study.data, set_fitting.outcome(study)
     yield Answer.of(overall_coverage(study))
-    yield Note(what_sets_are(study))
-    thresholds, known = conformal.predictor(study).thresholds, conformal.calibration_scores(study)
+    yield Note(study.task.words.answers_are)
+    thresholds, known = set_fitting.predictor(study).thresholds, set_fitting.calibration_scores(study)
     caption = "How badly the model did on each calibration row. The threshold lets in all but about the worst α."
     histogram = Figure(lambda: figures.score_histogram(known, thresholds.values), caption)
     if isinstance(result.answer, Intervals):
@@ -101,24 +86,19 @@ def _blocks(study: Study) -> Iterator[Block]:
         extra = [metric("Winkler score", result.winkler, amount)]
     else:
         sizes = result.answer.sizes
-        sizes_caption = "A set of one is an answer. Any other leaves the row open."
-        sizes_caption = "How many labels each row gets." if data.task == "multilabel" else sizes_caption
         yield Beside(
             [histogram],
-            [Figure(lambda: figures.set_sizes(sizes), sizes_caption)],
+            [Figure(lambda: figures.set_sizes(sizes), study.task.words.sizes_are)],
         )
-        extra = [metric("Empty sets", result.empty, percent)] if data.task == "multiclass" else []
-        if data.task == "binary":
-            clusters = clusters_of(study, result.rows)
-            extra = [
-                metric(name, intervals.mean_share(rows * 1.0, clusters), percent)
-                for name, rows in (("Decided", sizes == 1), ("Needs a person", sizes != 1))
-            ]
+        shares = {"Empty sets": sizes == 0} if study.task.is_exclusive else {}
+        if study.task.is_exclusive and study.task.is_one_dimensional:
+            shares = {"Decided": sizes == 1, "Needs a person": sizes != 1}
+        extra = [metric(name, result.rows.sampling.share(rows * 1.0), percent) for name, rows in shares.items()]
     single = thresholds.single
     threshold = stated(
         "Threshold",
         f"by {thresholds.by}" if single is None else amount(single),
-        f"from {count(result.calibration_rows, 'row')}" + " with a label" * (data.task == "multilabel"),
+        f"from {count(result.calibration_rows, 'row')}{study.task.words.counting}",
     )
     yield Metrics([coverage_metric(study, result), size_metric(study, result), *extra, threshold])
     yield split_note(study)
@@ -134,13 +114,13 @@ def _blocks(study: Study) -> Iterator[Block]:
 
 
 def _before_and_after(study: Study, result: Outcome) -> Iterator[Block]:
-    if not (own := scores.own_intervals(study)):
+    if not (own := quality.own_intervals(result.rows)):
         return
-    own, y, clusters = own.take(result.rows), study.data.y[result.rows], clusters_of(study, result.rows)
+    y, sampling = result.rows.y, result.rows.sampling
     before = (
-        intervals.mean_share(own.covered(y), clusters),
-        intervals.mean(own.sizes, clusters, least=0),
-        intervals.mean(own.winkler(y, study.settings.alpha), clusters, least=0),
+        sampling.share(own.covered(y)),
+        sampling.mean(own.sizes, least=0),
+        sampling.mean(own.winkler(y, study.settings.alpha), least=0),
     )
     both = {
         "The file's own bounds": before,
@@ -154,7 +134,7 @@ def _before_and_after(study: Study, result: Outcome) -> Iterator[Block]:
 
 
 def _thresholds(study: Study, most: int = 100) -> Iterator[Block]:
-    thresholds = conformal.predictor(study).thresholds
+    thresholds = set_fitting.predictor(study).thresholds
     listed = sorted(zip(thresholds.names, thresholds.rows, thresholds.values, strict=True), key=lambda each: -each[2])
     yield Table(
         [str(thresholds.by).capitalize(), "Calibration rows", "Threshold"],
@@ -166,13 +146,13 @@ def _thresholds(study: Study, most: int = 100) -> Iterator[Block]:
 
 def _compare_scores(study: Study) -> Iterator[Block]:
     names, rows = score_choices(study.data), []
-    kinds: dict[str, tuple[str, ...]] = {"Worst class": ("class",)} if study.data.classes else {}
-    kinds |= {"Worst group (FSC)": ("group",)} if coverage.group_columns(study) else {}
+    kinds: dict[str, tuple[str, ...]] = {"Worst class": ("class",)} if study.task.has_probabilities else {}
+    kinds |= {"Worst group (FSC)": ("group",)} if slices.group_columns(study) else {}
     kinds |= {"Worst size (SSC)": ("size", "width")}
     for position, name in enumerate(names):
         study.progress(position / len(names), f"Trying {score_title(name)}")
         variant = study.varied(score=name)
-        result, worst = conformal.outcome(variant), [coverage.worst(variant, *each) for each in kinds.values()]
+        result, worst = set_fitting.outcome(variant), [slices.worst(variant, *each) for each in kinds.values()]
         rows.append(
             [
                 score_title(name),
@@ -182,12 +162,12 @@ def _compare_scores(study: Study) -> Iterator[Block]:
                 *(f"{percent(each.coverage.value)} of {each.rows:,}" if each else MISSING for each in worst),
             ]
         )
-    header = ["Score", "What it gives", "Coverage", size_metric(study, conformal.outcome(study)).label, *kinds]
+    header = ["Score", "What it gives", "Coverage", size_metric(study, set_fitting.outcome(study)).label, *kinds]
     yield Table(header, rows, 2, [names.index(study.settings.score)])
 
 
 def _across_alpha(study: Study) -> Iterator[Block]:
-    curves, size = coverage.across_alpha(study), size_metric(study, conformal.outcome(study)).label
+    curves, size = slices.across_alpha(study), size_metric(study, set_fitting.outcome(study)).label
     yield Beside(
         [Figure(lambda: figures.across_alpha(curves), "Coverage is easy: always answering everything has 100%.")],
         [

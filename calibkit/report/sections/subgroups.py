@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from calibkit.audit import calibration
-from calibkit.audit.findings.calibration import group_name, judge_groups
 from calibkit.audit.study import Study
+from calibkit.audit.topics.subgroups import group_name, judge_groups
 from calibkit.figures import reliability, theme
-from calibkit.figures.ranking import Entry, ranked_estimates
+from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.metrics.subgroups import RankedGroup
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
@@ -19,7 +19,7 @@ CHARTED = 12
 LISTED = 30
 
 
-def subgroups_section(study: Study) -> Section:
+def section(study: Study) -> Section:
     def blocks() -> Iterator[Block]:
         groups = calibration.subgroups(study, study.data.roles.group)
         yield Answer.of(judge_groups(study, groups))
@@ -54,18 +54,18 @@ def _scan(study: Study) -> Iterator[Block]:
 
 
 def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
-    data = study.data
     first = groups[0]
     peers = [group for group in groups if (group.column, group.view) == (first.column, first.view)][:CURVES]
     curves = {group.name: group.evidence for group in peers}
     entries = [
-        Entry(group_name(data, group), group.evidence.estimate, group.is_miscalibrated) for group in groups[:CHARTED]
+        NamedEstimate(group_name(study.task, group), group.evidence.estimate, group.is_miscalibrated)
+        for group in groups[:CHARTED]
     ]
     reference = study.settings.tolerance, "Tolerance"
     yield Beside(
         [
             Figure(
-                lambda: reliability.overlaid(curves, titles(data, first.view)),
+                lambda: reliability.overlaid(curves, titles(first.view)),
                 f"{first.column}: the first {count(len(peers), 'group')} of the ranking. {reliability.POOLING}",
             )
         ],
@@ -78,7 +78,7 @@ def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
     )
     rows = [
         [
-            group_name(data, group),
+            group_name(study.task, group),
             VERDICTS[group.verdict],
             f"{group.evidence.table.total:,}",
             cell(group.evidence.estimate),

@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from functools import partial
 
-from calibkit.audit import calibration, conformal, maps, scores
-from calibkit.audit.findings import UNDECIDED, blocking, headline, quick_findings
-from calibkit.audit.findings.calibration import recommendation
-from calibkit.audit.findings.finding import Finding
-from calibkit.audit.study import Study, unless_too_few
-from calibkit.maps.registry import NONE, map_title
-from calibkit.metrics.events import CONFIDENCE
+from calibkit.audit import calibration, quality, set_fitting
+from calibkit.audit.finding import Finding
+from calibkit.audit.study import Study, if_available
+from calibkit.audit.topics import quick_findings
+from calibkit.audit.topics.recalibrate import recommendation
+from calibkit.audit.verdict import blocking, decision, is_mended_by_map
+from calibkit.core.tasks import Conformal
+from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Metric, Metrics, Note, Section
 from calibkit.report.numbers import metric
 from calibkit.report.sections.reliability import diagram
-from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric, what_sets_are
-from calibkit.wording import amount, count, listing, percent, quote
+from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric
+from calibkit.wording import amount, listing, percent
 
 STEPS = {
     "worse-than-chance": "Check how the file was read before anything else.",
@@ -29,67 +30,19 @@ STEPS = {
 }
 BEFORE_A_MAP = ("worse-than-chance", "calibration-inconclusive")
 MENDED_BY_A_MAP = ("calibration-inconclusive", "subgroup-miscalibrated")
-OTHER_FAILURES = {
-    "class-miscalibrated": "some classes miss the tolerance",
-    "subgroup-miscalibrated": "some groups miss the tolerance",
-    "map-fail": "the chosen map misses the tolerance",
-    "coverage-low": "coverage falls short of its target",
-}
 
 
-def summary_section(study: Study) -> Section:
+def section(study: Study) -> Section:
     return Section("summary", "Summary", partial(_blocks, study))
-
-
-def decision(study: Study) -> Answer:
-    """The gate's outcome, in words."""
-    found, lead = quick_findings(study), headline(study)
-    failing = [each for each in found if each.level == "fail"]
-    text = _in_plain_words(study) if study.data.classes else lead.text
-    if causes := [OTHER_FAILURES[each.code] for each in failing if each != lead and each.code in OTHER_FAILURES]:
-        text += f" {'Also,' if lead.level == 'fail' else 'But'} {', and '.join(causes)}."
-    is_mended = _is_mended(found)
-    if is_mended and (mapped := maps.after_map(study)):
-        text += f" With {map_title(maps.shipped_map(study).name)}, the gap is {100 * mapped.verdict.ece.value:.3g}."
-    if failing:
-        title = "Do not ship the raw model; with the map, it passes" if is_mended else "Do not ship as it is"
-        return Answer(text, "fail", title)
-    if lead.code in UNDECIDED:
-        title = (
-            "The raw model is undecided; with the map, it passes" if is_mended else "Not enough evidence to sign off"
-        )
-        return Answer(text, "warn", title)
-    if warnings := sum(each.level == "warn" for each in found):
-        return Answer(text, lead.level, f"Passes, with {count(warnings, 'warning')} to read first")
-    return Answer(text, "pass", "Passes every check")
-
-
-def _is_mended(found: list[Finding]) -> bool:
-    levels = {each.code: each.level for each in found}
-    return "map-pass" in levels and levels.get("coverage-low") != "fail"
-
-
-def _in_plain_words(study: Study) -> str:
-    verdict = calibration.verdict(study)
-    whose = f"the probabilities of {quote(study.data.classes[verdict.view])}" if study.data.y.ndim == 2 else None
-    whose = whose or ("the model's confidence" if verdict.view == CONFIDENCE else "the model's probabilities")
-    gap = f"On these rows, the average gap between {whose} and what happened is {100 * verdict.ece.value:.3g} points"
-    accepted = f"the {100 * study.settings.tolerance:.10g} that you accept"
-    if verdict.outcome == "inconclusive":
-        return f"{gap} in 100. With this few rows, the true gap could be more or less than {accepted}."
-    return (
-        f"{gap} in 100. Allowing for chance, that is {'more' if verdict.outcome == 'fail' else 'less'} than {accepted}."
-    )
 
 
 def headline_metrics(study: Study) -> list[Metric]:
     if study.data.forecast:
-        errors = scores.errors(study)
+        errors = quality.errors(study)
         return [metric("RMSE", errors.rmse, amount), metric("MAE", errors.mae, amount)]
-    verdict, found = calibration.verdict(study), scores.proper_scores(study)
-    name = {"binary": "Binary ECE", "multilabel": "Worst label's ECE"}.get(study.data.task, "Confidence ECE")
+    verdict, found = calibration.verdict(study), quality.proper_scores(study)
     return [
-        metric(name, verdict.ece),
+        metric(study.task.words.judged_ece, verdict.ece),
         metric("Accuracy", found.accuracy, percent),
         metric("Brier score", found.brier),
         metric("Log loss", found.log_loss),
@@ -97,18 +50,20 @@ def headline_metrics(study: Study) -> list[Metric]:
 
 
 def _blocks(study: Study) -> Iterator[Block]:
-    yield decision(study)
+    decided = decision(study)
+    yield Answer(decided.text, decided.level, decided.title)
     found = quick_findings(study)
     yield Findings(found, linked=True)
     numbers, notes = headline_metrics(study), ["Under each number stands its 95% interval."]
-    if study.data.classes:
-        numbers.append(metric("AUC", scores.ranking(study).auc))
-    if result := unless_too_few(conformal.outcome, study):
+    if study.task.has_probabilities:
+        numbers.append(metric("AUC", quality.ranking(study).auc))
+    if result := if_available(set_fitting.outcome, study):
         numbers += [coverage_metric(study, result), size_metric(study, result)]
-        notes.append(what_sets_are(study))
+        notes.append(study.task.words.answers_are)
     if study.settings.map != NONE:
-        notes.append("The diagram and the scores are the raw model's." + " The sets use the map." * bool(result))
-    if study.data.classes:
+        notes.append("The diagram and the scores are the raw model's.")
+        notes += ["The sets use the map."] if result else []
+    if study.task.has_probabilities:
         pictures = [diagram(study, calibration.verdict(study).view)]
     else:
         pictures = [intervals_figure(study)] if result else []
@@ -118,14 +73,14 @@ def _blocks(study: Study) -> Iterator[Block]:
 
 
 def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
-    data, is_mended = study.data, _is_mended(found)
+    data, is_mended = study.data, is_mended_by_map(found)
     steps = [
         Finding(each.code, "step", STEPS[each.code], each.page)
         for each in found
-        if each.code in STEPS and (data.task != "multilabel" or each.page != "coverage")
+        if each.code in STEPS and (study.task.conformal is not Conformal.LABELS or each.page != "coverage")
         if not (is_mended and each.code in MENDED_BY_A_MAP)
     ]
-    if data.classes and not is_mended:
+    if study.task.has_probabilities and not is_mended:
         advice = recommendation(study)
         is_unused = advice.code == "map-recommended" and study.settings.map == NONE
         step = Finding(advice.code, "step", f"Recalibrate. {advice.text}" if is_unused else advice.text, advice.page)
@@ -133,7 +88,7 @@ def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
     yield from steps
     if not data.roles.group and data.groupable_columns:
         text = f"No group has been checked. Choose any column that matters: {listing(data.groupable_columns, 3)}."
-        yield Finding("choose-groups", "step", text, "subgroups" if data.classes else "coverage")
+        yield Finding("choose-groups", "step", text, "subgroups" if study.task.has_probabilities else "coverage")
     if is_mended:
         then = ". Once it is approved, ship the export, which holds the map"
     else:

@@ -1,4 +1,4 @@
-"""Proper scores, accuracy, AUC, and the Brier score's decomposition."""
+"""How well rows are told apart: the AUC, and the Brier score's decomposition."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, pick
+from calibkit.core.events import Event
 from calibkit.stats.intervals import Estimate, Z
-from calibkit.stats.ranked import Ranked, isotonic_blocks
+from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 
 @dataclass(frozen=True)
@@ -20,45 +20,11 @@ class Decomposition:
     uncertainty: float
 
 
-def chance_of_truth(proba: FloatArray, y: Array) -> FloatArray:
-    return np.where(y == 1, proba, 1 - proba) if y.ndim == 2 else pick(proba, y)
+def ranked_event(event: Event) -> Ranked:
+    return rank(event.p, event.hit, event.sampling.mass)
 
 
-def row_log_loss(proba: FloatArray, y: Array) -> FloatArray:
-    """For multilabel data, the mean over labels."""
-    loss = 0.0 - np.log(np.maximum(chance_of_truth(proba, y), PROBABILITY_FLOOR))
-    return loss.mean(axis=1) if y.ndim == 2 else loss
-
-
-def row_brier(proba: FloatArray, y: Array) -> FloatArray:
-    """(p − y)² for two classes, summed over classes for more, and the mean over labels for multilabel data."""
-    if y.ndim == 2:
-        return ((proba - y) ** 2).mean(axis=1)
-    if proba.shape[1] == 2:
-        return (1 - pick(proba, y)) ** 2
-    return np.maximum(np.einsum("ij,ij->i", proba, proba) - 2 * pick(proba, y) + 1, 0)
-
-
-def decisions(proba: FloatArray, task: str) -> Array:
-    """What the model would answer. Top-label data has answered already, so it always claims to be right."""
-    if task == "multilabel":
-        return proba > 0.5
-    return np.ones(len(proba), dtype=np.intp) if task == "top-label" else proba.argmax(axis=1)
-
-
-def row_accuracy(proba: FloatArray, y: Array, task: str) -> FloatArray:
-    right = decisions(proba, task) == y
-    return right.mean(axis=1) if y.ndim == 2 else right.astype(float)
-
-
-def class_prior(y: Array, classes: int, smoothing: float = 0.0) -> FloatArray:
-    """The maximum-likelihood class shares, or with `smoothing` the mean under a symmetric Dirichlet prior."""
-    if y.ndim == 2:
-        return (y.sum(axis=0) + smoothing) / (len(y) + 2 * smoothing)
-    return (np.bincount(y, minlength=classes) + smoothing) / (len(y) + classes * smoothing)
-
-
-def auc(ranked: Ranked, inflation: float = 1.0) -> Estimate | None:
+def auc_of(event: Event, ranked: Ranked) -> Estimate | None:
     """The chance that a positive row outscores a negative one. None if either kind is absent."""
     # Negatives between two positives all fare alike, so only the values that have a positive are visited.
     at = np.flatnonzero(ranked.hits != 0)
@@ -77,6 +43,7 @@ def auc(ranked: Ranked, inflation: float = 1.0) -> Estimate | None:
     )
     # DeLong's variance, which vanishes at a perfect score; hence one row's worth of doubt at the least.
     variance = hits @ (beats - value) ** 2 / positives**2 + spread_of_negatives / negatives**2
+    inflation = event.sampling.cluster_effect(event.hit - event.sampling.average(event.hit))
     margin = max(Z * math.sqrt(variance * inflation), 1 / min(positives, negatives))
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 

@@ -1,11 +1,22 @@
-"""Findings about a later batch."""
+"""Does the audit still hold on a later batch?"""
 
 from collections.abc import Iterator
 
-from calibkit.audit.batch import LEARNT, Batch
-from calibkit.audit.findings.calibration import VERDICT_LEVELS
-from calibkit.audit.findings.conformal import coverage_level
-from calibkit.audit.findings.finding import STANDING, Finding, ece_name, share_with_interval, with_interval, worst_first
+from calibkit.audit.batch.batch import Batch
+from calibkit.audit.batch.resemblance import LEARNT
+from calibkit.audit.finding import (
+    STANDING,
+    VERDICT_LEVELS,
+    Finding,
+    share_with_interval,
+    with_interval,
+    worst_first,
+)
+from calibkit.audit.topic import FORMAT, Json, Topic, as_json, listed
+from calibkit.audit.topics.sets import coverage_level
+from calibkit.conformal.answers import Answer
+from calibkit.conformal.coverage_checks import Coverage
+from calibkit.export.document import strict
 from calibkit.stats.intervals import SIGNIFICANCE
 from calibkit.wording import count, listing, percent, quote, target
 
@@ -24,8 +35,8 @@ def batch_findings(batch: Batch) -> list[Finding]:
 
 
 def _resemblance(batch: Batch) -> Finding:
-    shifted = [each.name for each in batch.shifts if each.p_value <= SIGNIFICANCE]
-    measured, subject = batch.weighted_coverage or batch.coverage, "guarantee" if batch.answer else "audit"
+    shifted = [each.name for each in batch.resemblance.shifts if each.p_value <= SIGNIFICANCE]
+    measured, subject = batch.coverage, "guarantee" if batch.answered.answer else "audit"
     level = coverage_level(measured) if measured else "pass"
     if shifted:
         text = (
@@ -38,28 +49,30 @@ def _resemblance(batch: Batch) -> Finding:
     if level == "fail":
         text = "The guarantee does not hold on this batch: no shift shows in its inputs, but its labels are missed."
         return Finding("batch-labels-shifted", "fail", text, PAGE)
-    if (fewest := min(map(len, batch.compared_rows))) < FEW_ROWS:
-        unit = "cluster" if fewest < min(len(batch.old), len(batch.new)) else "row"
+    if (fewest := min(map(len, batch.resemblance.compared_rows))) < FEW_ROWS:
+        unit = "cluster" if fewest < min(len(batch.resemblance.old), len(batch.resemblance.new)) else "row"
         text = f"No shift shows, but {count(fewest, unit)} would reveal only a large one."
         return Finding("batch-too-small", "info", text, PAGE)
     text = "The batch's inputs look like those of the calibration rows"
-    if level != "pass" or (batch.verdict and batch.verdict.outcome == "fail"):
+    if level != "pass" or (batch.answered.verdict and batch.answered.verdict.outcome == "fail"):
         return Finding("batch-alike", "info", f"{text}, but see what its labels show below.", PAGE)
-    caveat = "" if batch.truth else " Only labels could show that the same inputs now lead to other outcomes."
+    caveat = (
+        "" if batch.answered.labelled else " Only labels could show that the same inputs now lead to other outcomes."
+    )
     return Finding("batch-alike", "pass", f"{text}, so nothing speaks against the {subject}.{caveat}", PAGE)
 
 
 def _groups_and_clusters(batch: Batch) -> Iterator[Finding]:
-    if text := batch.pipeline.unseen_groups(batch.table):
+    if text := batch.answered.pipeline.unseen_groups(batch.table):
         yield Finding("batch-unseen-group", "warn", text, PAGE)
-    if (column := batch.study.data.roles.cluster) and batch.clusters is None:
+    if (column := batch.study.data.roles.cluster) and batch.answered.sampling.cluster is None:
         text = f"The batch has no column {quote(column)}, so its rows count as independent, and alarms may be false."
         yield Finding("batch-no-clusters", "warn", text, PAGE)
 
 
 def _with_labels(batch: Batch) -> Iterator[Finding]:
     goal = target(1 - batch.study.settings.alpha)
-    if measured := batch.coverage:
+    if measured := batch.answered.coverage:
         # Weights replace the unweighted answers, so those are no longer what is judged.
         level = "info" if batch.weighting else coverage_level(measured)
         standing = "not shown to be under" if coverage_level(measured) == "pass" else "under"
@@ -69,12 +82,12 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
             f"is {share_with_interval(measured.estimate)}: {standing} the target of {goal}."
         )
         yield Finding("batch-coverage", level, text, PAGE)
-    if measured := batch.weighted_coverage:
+    if batch.weighting and (measured := batch.weighting.coverage):
         text = f"With weights, coverage is {share_with_interval(measured.estimate)}."
         yield Finding("batch-weighted-coverage", coverage_level(measured), text, PAGE)
-    if verdict := batch.verdict:
+    if verdict := batch.answered.verdict:
         text = (
-            f"On the batch, the {ece_name(batch.study.data, verdict.view)} is {with_interval(verdict.ece)}: "
+            f"On the batch, the {batch.study.task.ece_name(verdict.view)} is {with_interval(verdict.ece)}: "
             f"{STANDING[verdict.outcome]}."
         )
         yield Finding(f"batch-calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, PAGE)
@@ -112,3 +125,28 @@ def _outliers(batch: Batch) -> Iterator[Finding]:
         f" With this many clean rows, fewer than {fewest:,.0f} outliers could not be flagged." if fewest > 1.5 else ""
     )
     yield Finding("no-outliers", "pass" if not limit else "info", f"No row stands out as an outlier.{limit}", PAGE)
+
+
+def batch_summary(batch: Batch) -> Json:
+    def measured(answer: Answer, reached: Coverage | None) -> Json:
+        return {"coverage": reached and as_json(reached.estimate), "mean_size": float(answer.sizes.mean())}
+
+    weighting, outliers, verdict = batch.weighting, batch.outliers, batch.answered.verdict
+    return strict(
+        {
+            "format": FORMAT,
+            "rows": len(batch.table),
+            "labelled_rows": batch.answered.labelled_rows,
+            "shifted": batch.resemblance.shifts[0].p_value <= SIGNIFICANCE,
+            "shifts": [as_json(each) for each in batch.resemblance.shifts],
+            "conformal": batch.answered.answer and measured(batch.answered.answer, batch.answered.coverage),
+            "weighted": weighting
+            and measured(weighting.answer, weighting.coverage) | {"effective_rows": weighting.effective_rows},
+            "calibration": verdict and {"ece": as_json(verdict.ece), "verdict": verdict.outcome},
+            "outliers": outliers and {"flagged": int(outliers.flagged.sum()), "fdr": batch.options.fdr},
+            "findings": listed(batch_findings(batch)),
+        }
+    )
+
+
+TOPIC = Topic(page=PAGE, menu="Conformal", title="New data", icon="update", is_reported=lambda study: False)

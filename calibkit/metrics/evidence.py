@@ -32,11 +32,11 @@ class BinEvidence:
 
     @cached_property
     def if_calibrated(self) -> Deviation:
-        return total_deviation(self.table.rows, self.table.predicted)
+        return total_deviation(self.table.sampled, self.table.predicted)
 
     @cached_property
     def around_observed(self) -> Deviation:
-        return total_deviation(self.table.rows, self._smoothed)
+        return total_deviation(self.table.sampled, self._smoothed)
 
     @property
     def per_count(self) -> float:

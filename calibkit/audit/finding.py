@@ -1,12 +1,13 @@
+"""What a number means for the reader, in plain words. docs/results.md lists every code."""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from calibkit.core.predictions import Predictions
-from calibkit.metrics.events import CONFIDENCE
 from calibkit.stats.intervals import Estimate
-from calibkit.wording import decimal, percent, quote
+from calibkit.wording import decimal, percent
 
 LEVELS = ("fail", "warn", "info", "pass")
+VERDICT_LEVELS = {"pass": "pass", "fail": "fail", "inconclusive": "warn"}
 STANDING = {"pass": "within the tolerance", "fail": "above the tolerance", "inconclusive": "too few rows to tell"}
 # A finding names this many classes or groups, and counts the rest.
 NAMED = 3
@@ -32,12 +33,6 @@ def with_interval(estimate: Estimate) -> str:
 
 def share_with_interval(estimate: Estimate) -> str:
     return f"{percent(estimate.value)} (95% interval {percent(estimate.low)} to {percent(estimate.high)})"
-
-
-def ece_name(data: Predictions, view: int) -> str:
-    if view == CONFIDENCE:
-        return "confidence ECE"
-    return "binary ECE" if data.task == "binary" else f"ECE of {quote(data.classes[view])}"
 
 
 def first_few(parts: list[str]) -> str:

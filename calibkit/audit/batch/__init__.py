@@ -1,0 +1,1 @@
+"""A later batch of rows: does the audit still speak for it?"""

@@ -1,0 +1,66 @@
+"""One batch with the checks that were asked for. Each is computed when first needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibkit.audit.batch.answered import Answered
+from calibkit.audit.batch.resemblance import Resemblance
+from calibkit.audit.batch.strangers import outliers_of
+from calibkit.audit.batch.weighting import Weighting, weigh
+from calibkit.audit.study import Study
+from calibkit.conformal.coverage_checks import Coverage
+from calibkit.conformal.outliers import Outliers
+from calibkit.core.table import Table
+from calibkit.settings import checked_share
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """`weights` and `outliers` each name a column of both files, or are "auto" to be learnt from the features."""
+
+    weights: str | None = None
+    outliers: str | None = None
+    features: tuple[str, ...] = ()
+    fdr: float = 0.1
+
+
+class Batch:
+    def __init__(self, study: Study, table: Table, options: BatchOptions) -> None:
+        checked_share("The false-discovery rate", options.fdr)
+        self.study, self.table, self.options = study, table, options
+        self.answered = Answered(study, table)
+        set_aside = [name for name in (options.weights, options.outliers) if name]
+        self.resemblance = Resemblance(self.answered, options.features, set_aside)
+
+    @cached_property
+    def weighting(self) -> Weighting | None:
+        column = self.options.weights
+        return None if column is None else weigh(self.answered, self.resemblance, column)
+
+    @cached_property
+    def outliers(self) -> Outliers | None:
+        column = self.options.outliers
+        return None if column is None else outliers_of(self.resemblance, column, self.options.fdr)
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """Of the answers that the rows get: the weighted ones, where there are any."""
+        return (self.weighting or self.answered).coverage
+
+    def columns(self) -> dict[str, Any]:
+        added = self.answered.pipeline.columns(self.answered.inputs, (self.weighting or self.answered).answer)
+        if self.outliers:
+            added |= {"outlier_p_value": self.outliers.p_values, "outlier": self.outliers.flagged.astype(np.int8)}
+        return added
+
+
+def batch_of(study: Study, table: Table, options: BatchOptions) -> "Batch":
+    """The last batch that was checked is remembered, with all that it has computed."""
+    last = study.remember("last batch", dict[str, Batch], keep=1)
+    known = last.get("batch")
+    if known is None or known.table is not table or (known.options, known.study.settings) != (options, study.settings):
+        known = last["batch"] = Batch(study, table, options)
+    return known

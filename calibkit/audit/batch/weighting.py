@@ -1,0 +1,48 @@
+"""Answers for a shifted batch, from calibration rows that count by how much they resemble it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.audit import set_fitting
+from calibkit.audit.batch.answered import Answered
+from calibkit.audit.batch.resemblance import LEARNT, Resemblance
+from calibkit.audit.study import Study
+from calibkit.conformal import shift
+from calibkit.conformal.answers import Answer
+from calibkit.conformal.coverage_checks import Coverage
+from calibkit.core.sampling import Sampling
+from calibkit.core.tasks import Conformal
+from calibkit.errors import InputError
+from calibkit.stats.order import weighted_thresholds
+
+
+@dataclass(frozen=True)
+class Weighting:
+    answer: Answer
+    effective_rows: float
+    calibration_rows: int
+    unbounded_share: float
+    coverage: Coverage | None
+
+
+def can_weight(study: Study) -> bool:
+    return study.task.conformal in (Conformal.CLASS, Conformal.VALUE) and not study.settings.condition_on
+
+
+def weigh(answered: Answered, both: Resemblance, column: str) -> Weighting:
+    study, predictor = answered.study, answered.pipeline.predictor
+    if predictor is None or not can_weight(study):
+        raise InputError("Weights need sets or intervals with one shared threshold, and no multilabel data.")
+    rows = np.concatenate([both.old, both.new])
+    if column == LEARNT:
+        design = shift.design_matrix(both.learnt_from, rows, rows)
+        weights = shift.likelihood_ratios(design, rows >= both.new[0], study.settings.seed)
+    else:
+        weights = both.column(column, least=0)[rows]
+    old, new = weights[: len(both.old)], weights[len(both.old) :]
+    if not old.any():
+        raise InputError("Every calibration row has a weight of 0, so none of them speaks for the batch.")
+    limits = weighted_thresholds(set_fitting.calibration_scores(study), old, new, predictor.thresholds.alpha)
+    answer, worth = predictor.answer(answered.inputs, limits[:, None]), Sampling(len(old), weight=old).effective_rows
+    return Weighting(answer, worth, len(old), float(np.isinf(limits).mean()), answered.coverage_of(answer, worth))

@@ -1,0 +1,104 @@
+"""The threshold that bounds an expected loss, and that loss on the test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.audit.set_fitting import calibrated, outcome
+from calibkit.audit.splits import CALIBRATION, TEST
+from calibkit.audit.study import Study, lazy
+from calibkit.conformal.risk_control import Misses
+from calibkit.core.tasks import Conformal
+from calibkit.errors import TooFewRows
+from calibkit.export.pipeline import RiskRule
+from calibkit.maps.registry import NONE
+from calibkit.stats.arrays import FloatArray
+from calibkit.stats.intervals import Estimate
+
+CURVE_POINTS = 201
+CURVE_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class RiskOutcome:
+    """`size` is the share of rows flagged for a binary decision, else the mean set size."""
+
+    rule: RiskRule
+    bound: float
+    calibration_rows: int
+    test_rows: int
+    risk: Estimate
+    size: Estimate
+
+
+@dataclass(frozen=True)
+class RiskCurves:
+    thresholds: FloatArray
+    calibration_risk: FloatArray
+    test_risk: FloatArray
+    size: FloatArray
+    size_rows: int
+    is_sample: bool
+
+
+def _costs(study: Study) -> tuple[float, ...]:
+    if study.settings.risk != "class-cost":
+        return ()
+    return tuple(study.settings.costs.get(name, 1.0) for name in study.task.classes)
+
+
+def is_controlled(study: Study) -> bool:
+    """Multilabel sets always control a risk. Other data does so on request."""
+    return study.settings.risk != NONE or study.task.conformal is Conformal.LABELS
+
+
+def is_flagging(study: Study) -> bool:
+    """Whether the threshold flags rows of one class, and builds no sets."""
+    return study.task.is_exclusive and study.settings.risk != "class-cost"
+
+
+def _columns(study: Study) -> list[int]:
+    """Of the probabilities that the threshold acts on."""
+    return [study.task.positive] if is_flagging(study) else list(range(len(study.task.classes)))
+
+
+@lazy(keep=1)
+def _misses(study: Study, code: int) -> Misses:
+    rows, costs = calibrated(study, code), _costs(study)
+    return Misses.of_costs(rows, np.array(costs)) if costs else Misses.of_labels(rows, _columns(study))
+
+
+@lazy()
+def risk_rule(study: Study) -> RiskRule:
+    costs, alpha = _costs(study), study.settings.alpha
+    threshold = _misses(study, CALIBRATION).threshold(alpha)
+    return RiskRule("class-cost" if costs else "false-negatives", alpha, threshold, costs)
+
+
+@lazy()
+def risk_outcome(study: Study) -> RiskOutcome:
+    rule, rows = risk_rule(study), calibrated(study, TEST)
+    known, unseen = _misses(study, CALIBRATION), _misses(study, TEST)
+    if unseen.sampling.is_empty:
+        raise TooFewRows("No test row can have this loss, so it cannot be measured.")
+    losses, sizes = unseen.row_losses(rule.threshold), rule.sets(rows.proba[:, _columns(study)], ()).sizes * 1.0
+    if study.task.conformal is Conformal.LABELS:
+        # These are the prediction sets themselves, which may have been kept from being empty.
+        losses, sizes = 1 - outcome(study).covered[unseen.counted], outcome(study).answer.sizes * 1.0
+    risk = unseen.sampling.share(losses / unseen.bound).mapped(lambda share: share * unseen.bound)
+    size = rows.sampling.share(sizes) if is_flagging(study) else rows.sampling.mean(sizes)
+    return RiskOutcome(rule, known.bound, known.sampling.rows, unseen.sampling.rows, risk, size)
+
+
+@lazy()
+def risk_curves(study: Study) -> RiskCurves:
+    thresholds, columns, test = np.linspace(0, 1, CURVE_POINTS), _columns(study), calibrated(study, TEST)
+    known, unseen = (
+        each.total_losses(thresholds) / max(each.sampling.rows, 1)
+        for each in (_misses(study, CALIBRATION), _misses(study, TEST))
+    )
+    rows = test.sample(max(CURVE_CELLS // len(columns), 1000), study.settings.seed, "risk curve")
+    first_kept, mass = np.searchsorted(thresholds, 1 - rows.proba[:, columns].ravel()), rows.sampling.mass
+    kept = np.bincount(first_kept, None if mass is None else mass.repeat(len(columns)), CURVE_POINTS)
+    size = np.cumsum(kept) / max(rows.sampling.rows, 1)
+    return RiskCurves(thresholds, known, unseen, size, rows.sampling.rows, len(rows) < len(test))

@@ -1,0 +1,139 @@
+"""The comparison of maps, and the map that is shipped."""
+
+from dataclasses import dataclass
+
+from calibkit.audit.calibration import Verdict, judged_evidence, verdict_on
+from calibkit.audit.splits import CALIBRATION, FIT, TEST, part
+from calibkit.audit.study import Study, if_available, lazy
+from calibkit.core.events import View
+from calibkit.core.rows import Rows
+from calibkit.errors import TooFewRows
+from calibkit.maps.calibrator import Calibrator, fit_calibrator
+from calibkit.maps.comparison import Folds, HeldOut, candidates, cross_validate, deal_folds, recommend
+from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
+from calibkit.metrics.binning import class_evidence_of
+from calibkit.metrics.evidence import BinEvidence, Ece, fails, mean_estimate
+from calibkit.metrics.subgroups import RankedGroup, group_evidence, rank_groups
+from calibkit.settings import DEFAULTS
+
+
+@dataclass(frozen=True)
+class Comparison:
+    results: dict[str, HeldOut]
+    recommended: str
+    skipped: list[str]
+    rows: int
+    is_sample: bool
+
+
+@dataclass(frozen=True)
+class Mapped:
+    verdict: Verdict
+    rows: int
+    failing_classes: list[str]
+    failing_groups: list[RankedGroup]
+
+    @property
+    def outcome(self) -> str:
+        return "fail" if self.failing_classes or self.failing_groups else self.verdict.outcome
+
+
+def fit_on(study: Study, name: str, rows: Rows) -> Calibrator:
+    kind = MAPS.get(name)
+    # Settings are read only where they matter, so that changing them refits nothing else.
+    bins = study.settings.bins if kind and kind.uses_bins else DEFAULTS.bins
+    is_reduced = kind and not kind.joint and not study.task.is_one_dimensional
+    multiclass = study.settings.multiclass if is_reduced else DEFAULTS.multiclass
+    return fit_calibrator(name, rows, multiclass=multiclass, bins=bins)
+
+
+@lazy(keep=1)
+def folds(study: Study, fit_rows_only: bool) -> Folds:
+    return deal_folds(part(study, FIT) if fit_rows_only else study.rows, study.settings.seed)
+
+
+@lazy(keep=1)
+def held_out(study: Study, name: str, fit_rows_only: bool) -> HeldOut:
+    return cross_validate(folds(study, fit_rows_only), name, lambda rows: fit_on(study, name, rows))
+
+
+def comparison(study: Study, fit_rows_only: bool = False) -> Comparison:
+    dealt = folds(study, fit_rows_only)
+    names, skipped = candidates(study.rows, study.settings.multiclass)
+    names = [NONE, *names, PRIOR]
+    results = {}
+    for position, name in enumerate(names):
+        study.progress(position / len(names), f"Cross-validating: {map_title(name)}")
+        results[name] = held_out(study, name, fit_rows_only)
+    return Comparison(results, recommend(results), skipped, dealt.rows.sampling.rows, dealt.is_sample)
+
+
+def unused_recommendation(study: Study) -> str | None:
+    """The recommended map, unless it is the one that would be shipped."""
+    compared = if_available(comparison, study) if study.task.has_probabilities else None
+    shipped = if_available(shipped_map, study)
+    return compared.recommended if compared and compared.recommended not in (NONE, shipped and shipped.name) else None
+
+
+@lazy(keep=2)
+def held_out_evidence(study: Study, name: str) -> dict[View, BinEvidence]:
+    return judged_evidence(study, held_out(study, name, False).rows)
+
+
+def held_out_ece(study: Study, name: str) -> Ece:
+    """The ECE that the verdict judges. For multilabel data, its mean over the labels."""
+    found = list(held_out_evidence(study, name).values())
+    return found[0].estimate if len(found) == 1 else mean_estimate(found)
+
+
+@lazy(keep=2)
+def shipped_map(study: Study) -> Calibrator:
+    """Chosen and fitted on the fit rows alone, so that it owes nothing to the rows that set the threshold."""
+    name = study.settings.map
+    if name == AUTO:
+        chosen = if_available(lambda each: comparison(each, fit_rows_only=True), study)
+        name = chosen.recommended if chosen else NONE
+    if name == NONE:
+        return Calibrator(NONE, "joint", study.task.classes)
+    rows = part(study, FIT)
+    if rows.sampling.is_empty:
+        raise TooFewRows("There are no rows to fit the map on.")
+    study.progress(0.5, f"Fitting: {map_title(name)}")
+    return fit_on(study, name, rows)
+
+
+def mapped(study: Study, rows: Rows) -> Rows:
+    """The rows with the probabilities that the export would give them."""
+    return rows.with_proba(shipped_map(study).transform(rows.proba))
+
+
+@lazy()
+def after_map(study: Study) -> Mapped | None:
+    """Every check that can fail the raw model, run again on all the rows that the shipped map never saw."""
+    if not shipped_map(study).parts:
+        return None
+    task, settings, rows = study.task, study.settings, mapped(study, part(study, CALIBRATION, TEST))
+    if rows.sampling.is_empty:
+        raise TooFewRows("There are no rows left to judge the map on.")
+    binning = settings.bins, settings.binning
+    classes = [] if task.is_one_dimensional else class_evidence_of(rows, *binning)
+    groups = [
+        group
+        for column in study.data.roles.group
+        for view in task.judged_views
+        for group in group_evidence(column, rows.groups(column), view, rows.event(view), *binning)
+    ]
+    return Mapped(
+        verdict_on(judged_evidence(study, rows), settings.tolerance),
+        rows.sampling.rows,
+        [task.classes[k] for k, each in enumerate(classes) if fails(each, settings.tolerance, len(classes))],
+        [group for group in rank_groups(groups, settings.tolerance) if group.verdict == "fail"],
+    )
+
+
+@lazy()
+def illustrative_map(study: Study, name: str) -> Calibrator:
+    """For the picture of a map's shape: the shipped one if it is this map, else a fit on the compared rows."""
+    if study.settings.map != NONE and shipped_map(study).name == name:
+        return shipped_map(study)
+    return fit_on(study, name, folds(study, False).rows)

@@ -1,0 +1,165 @@
+"""Thresholds from the calibration rows, and what they do on the test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.audit.recalibration import mapped
+from calibkit.audit.splits import CALIBRATION, FIT, TEST, part
+from calibkit.audit.study import Study, lazy
+from calibkit.conformal.answers import Answer, Inputs, Intervals
+from calibkit.conformal.coverage_checks import Coverage, drift_p_value, judge_coverage
+from calibkit.conformal.interval_scores import INTERVAL_SCORES, IntervalPredictor
+from calibkit.conformal.risk_control import Misses
+from calibkit.conformal.scorer import Scorer
+from calibkit.conformal.sets import SetPredictor, tuned
+from calibkit.conformal.thresholds import Thresholds
+from calibkit.core.rows import Rows
+from calibkit.core.tasks import Conformal
+from calibkit.core.text import Levels
+from calibkit.errors import NotApplicable, TooFewRows
+from calibkit.export.pipeline import Predictor
+from calibkit.stats.arrays import FloatArray
+from calibkit.stats.intervals import Estimate
+
+NEEDS_PROBABILITIES = "Prediction sets need every class's probability, and this file has only the top one's."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The test rows' answers. `covered` is NaN for a multilabel row without a true label."""
+
+    rows: Rows
+    answer: Answer
+    covered: FloatArray
+    calibration_rows: int
+    coverage: Coverage
+    mean_size: Estimate
+    empty: Estimate
+    winkler: Estimate | None
+
+
+def group_column(study: Study) -> str | None:
+    """The column that has a threshold for each of its groups."""
+    condition = study.settings.condition_on
+    return None if condition == "class" and study.task.classes else condition
+
+
+def _untuned_scorer(study: Study) -> Scorer:
+    name = study.settings.score if study.task.has_probabilities else "lac"
+    return Scorer(name, study.settings.randomize, study.settings.seed)
+
+
+@lazy(keep=1)
+def calibrated(study: Study, code: int) -> Rows:
+    """One part of the split, with the shipped map applied and each row's U drawn."""
+    raw = part(study, code)
+    return _untuned_scorer(study).drawn(mapped(study, raw), raw.proba)
+
+
+@lazy(keep=1)
+def _tuned(study: Study) -> tuple[Scorer, Rows]:
+    untuned, rows = _untuned_scorer(study), calibrated(study, CALIBRATION)
+    # Only a penalty reads α, so that the other scores survive a change of it.
+    return (
+        tuned(untuned, rows, study.settings.alpha, calibrated(study, FIT)) if untuned.is_penalised else (untuned, rows)
+    )
+
+
+def scorer(study: Study) -> Scorer:
+    return _tuned(study)[0]
+
+
+def threshold_rows(study: Study) -> Rows:
+    """The calibration rows, less any that tuned the score."""
+    return _tuned(study)[1]
+
+
+def true_scores(study: Study, rows: Rows) -> FloatArray:
+    """Each row's score for what really happened."""
+    if rows.forecast is not None:
+        return INTERVAL_SCORES[study.settings.score].of_truth(rows.forecast, rows.y)
+    return scorer(study).of_truth(rows)
+
+
+@lazy(keep=1)
+def _missed_labels(study: Study) -> Misses:
+    return Misses.of_labels(threshold_rows(study), list(range(len(study.task.classes))))
+
+
+@lazy(keep=3)
+def calibration_scores(study: Study) -> FloatArray:
+    if study.task.conformal is Conformal.LABELS:
+        return _missed_labels(study).scores
+    return true_scores(study, threshold_rows(study))
+
+
+def strata(study: Study, rows: Rows) -> Levels | None:
+    """The rows' classes or groups, where each has its own threshold."""
+    if column := group_column(study):
+        return rows.groups(column)
+    return Levels(study.task.classes, rows.y) if study.settings.condition_on else None
+
+
+def predictor_at(study: Study, alpha: float) -> Predictor:
+    task = study.task
+    if task.conformal is None:
+        raise NotApplicable(NEEDS_PROBABILITIES)
+    if task.conformal is Conformal.LABELS:
+        misses = _missed_labels(study)
+        thresholds = Thresholds(alpha, (misses.threshold(alpha),), (misses.sampling.rows,))
+    else:
+        rows, by = threshold_rows(study), "group" if group_column(study) else study.settings.condition_on
+        thresholds = Thresholds.fit(calibration_scores(study), rows.sampling, alpha, by, strata(study, rows))
+    if task.conformal is Conformal.VALUE:
+        return IntervalPredictor(study.settings.score, thresholds)
+    return SetPredictor(task.classes, scorer(study), thresholds, study.settings.non_empty)
+
+
+@lazy()
+def predictor(study: Study) -> Predictor:
+    return predictor_at(study, study.settings.alpha)
+
+
+def limits_for(study: Study, fitted: Predictor, rows: Rows) -> FloatArray:
+    return fitted.thresholds.for_rows(strata(study, rows) if fitted.thresholds.by == "group" else None)
+
+
+def answer_for(study: Study, fitted: Predictor, rows: Rows) -> Answer:
+    return fitted.answer(Inputs.of(rows), limits_for(study, fitted, rows))
+
+
+def coverage_of(study: Study, thresholds: Thresholds, rows: Rows, covered: FloatArray) -> Coverage:
+    worth = thresholds.effective_rows(strata(study, rows), rows.sampling)
+    return judge_coverage(covered, rows.sampling, thresholds, worth)
+
+
+@lazy(keep=4)
+def outcome(study: Study) -> Outcome:
+    """Measured with the very predictor that the export holds."""
+    fitted, rows, alpha = predictor(study), calibrated(study, TEST), study.settings.alpha
+    if (sampling := rows.sampling).is_empty:
+        raise TooFewRows("There are no test rows to measure coverage on.")
+    answer = answer_for(study, fitted, rows)
+    covered = answer.covered(rows.y)
+    return Outcome(
+        rows=rows,
+        answer=answer,
+        covered=covered,
+        calibration_rows=sum(fitted.thresholds.rows),
+        coverage=coverage_of(study, fitted.thresholds, rows, covered),
+        mean_size=sampling.mean(answer.sizes, least=0, most=len(study.task.classes) or np.inf),
+        empty=sampling.share(answer.is_empty * 1.0),
+        winkler=sampling.mean(answer.winkler(rows.y, alpha), least=0) if isinstance(answer, Intervals) else None,
+    )
+
+
+@lazy()
+def drift(study: Study) -> float:
+    """The p-value for "the model does equally well all along the file", on its own outputs."""
+    rows = study.rows
+    if rows.sampling.count is not None:
+        # A table of counts has no order of arrival.
+        return 1.0
+    scores = study.task.brier(rows) if study.task.has_probabilities else true_scores(study, rows)
+    return drift_p_value(scores[rows.sampling.independent()])

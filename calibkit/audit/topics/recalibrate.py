@@ -1,0 +1,115 @@
+"""What repairs the probabilities? The recommended map, and the verdict on the chosen one."""
+
+from collections.abc import Iterator
+
+from calibkit.audit import recalibration, splits
+from calibkit.audit.finding import STANDING, VERDICT_LEVELS, Finding, first_few, with_interval
+from calibkit.audit.study import Study
+from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities, with_intervals
+from calibkit.audit.topics.subgroups import group_name
+from calibkit.errors import TooFewRows
+from calibkit.maps.registry import AUTO, NONE, map_title
+from calibkit.wording import count, decimal, quote
+
+ROWS_TO_SHOW_A_GAIN = 1000
+
+
+def recommendation(study: Study) -> Finding:
+    try:
+        compared = recalibration.comparison(study)
+    except TooFewRows as reason:
+        return Finding("maps-too-few-rows", "info", str(reason), "recalibrate")
+    name = compared.recommended
+    if name == NONE:
+        text = "Leave the model alone: no calibration map clearly improves it on rows that the map never saw."
+        if compared.rows < ROWS_TO_SHOW_A_GAIN:
+            text += f" With {compared.rows:,} rows, only a large gain would show."
+        return Finding("no-map-helps", "info", text, "recalibrate")
+    ece = "labels' mean ECE" if len(study.task.judged_views) > 1 else "ECE"
+    before, after = compared.results[NONE], compared.results[name]
+    text = (
+        f"{map_title(name)} helps on rows it never saw: the log loss goes from {decimal(before.log_loss.value)} to "
+        f"{decimal(after.log_loss.value)}, and the {ece} from {decimal(recalibration.held_out_ece(study, NONE).value)} "
+        f"to {decimal(recalibration.held_out_ece(study, name).value)}"
+    )
+    sample = f" (on a sample of {compared.rows:,} rows)" if compared.is_sample else ""
+    return Finding("map-recommended", "info", f"{text}{sample}.", "recalibrate")
+
+
+def applied_map(study: Study) -> Iterator[Finding]:
+    if study.settings.map == NONE:
+        return
+    if study.data.parts is not None and not (study.data.parts == splits.FIT).any():
+        text = "The split column marks no fit rows, so half of its calibration rows were set aside to fit the map."
+        yield Finding("map-took-calibration-rows", "info", text, "recalibrate")
+    try:
+        judged = recalibration.after_map(study)
+        if judged is None:
+            # Raises where the fit rows were too few to compare any map.
+            recalibration.folds(study, True)
+    except TooFewRows as reason:
+        yield Finding(
+            "maps-too-few-rows", "warn", f"The chosen map could not be put to the test. {reason}", "recalibrate"
+        )
+        return
+    if judged is None:
+        text = "On the fit rows alone no map clearly helped, so the export leaves the probabilities unchanged."
+        yield Finding("map-auto-none", "info", text, "recalibrate")
+        return
+    verdict, rows = judged.verdict, judged.rows
+    chosen = ", chosen on the fit rows," if study.settings.map == AUTO else ""
+    text = (
+        f"With {map_title(recalibration.shipped_map(study).name)}{chosen} applied, the "
+        f"{study.task.ece_name(verdict.view)} is "
+        f"{with_interval(verdict.ece)} on {count(rows, 'row')} that the map never saw: {STANDING[verdict.outcome]}."
+    )
+    missing = [f"class {quote(name)}" for name in judged.failing_classes]
+    if missing := missing + [group_name(study.task, group) for group in judged.failing_groups]:
+        text += f" Even with the map, these miss the tolerance: {first_few(missing)}."
+    yield Finding(f"map-{judged.outcome}", VERDICT_LEVELS[judged.outcome], text, "recalibrate")
+
+
+def _maps(study: Study) -> Json | None:
+    compared = recalibration.comparison(study)
+    results = {
+        name: with_intervals(
+            {
+                "brier": each.brier,
+                "log_loss": each.log_loss,
+                "ece": recalibration.held_out_ece(study, name),
+                "accuracy": each.accuracy,
+            }
+        )
+        | {
+            "log_loss_gain": as_json(each.log_loss_gain),
+            "flipped_share": each.flipped_share,
+            "new_certain_share": each.new_certain_share,
+        }
+        for name, each in compared.results.items()
+    }
+    return {"recommended": compared.recommended, "rows": compared.rows, "skipped": compared.skipped, "results": results}
+
+
+def _applied_map(study: Study) -> Json | None:
+    if study.settings.map == NONE:
+        return None
+    judged = recalibration.after_map(study)
+    return {
+        "name": recalibration.shipped_map(study).name,
+        "fit_rows": splits.part_size(study, splits.FIT),
+        "ece": judged and as_json(judged.verdict.ece),
+        "verdict": judged and judged.outcome,
+    }
+
+
+TOPIC = Topic(
+    page="recalibrate",
+    menu="Calibration",
+    title="Recalibrate",
+    icon="tune",
+    excuse=needs_probabilities,
+    json={"maps": _maps, "applied_map": _applied_map},
+    findings=applied_map,
+    advice=lambda study: [recommendation(study)],
+    undecided=("map-inconclusive",),
+)

@@ -1,0 +1,189 @@
+"""Do the probabilities mean what they say? The verdict, and which way the model is wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibkit.audit import calibration, quality
+from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_interval
+from calibkit.audit.study import Study, lazy
+from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
+from calibkit.audit.topics.subgroups import groups_json
+from calibkit.core.events import View
+from calibkit.metrics.diagnostics import observed_over_expected
+from calibkit.metrics.evidence import fails, judge
+from calibkit.stats.intervals import SIGNIFICANCE, TAIL
+from calibkit.wording import count, decimal, percent, quote
+
+# Observed / expected is flagged once its whole interval is further from 1 than this factor.
+RATE_FACTOR = 1.25
+RARE = 0.2
+
+
+def verdict_finding(study: Study) -> Finding:
+    verdict, tolerance = calibration.verdict(study), f"{study.settings.tolerance:g}"
+    measured = f"the {study.task.ece_name(verdict.view)} is {with_interval(verdict.ece)}"
+    if verdict.outcome == "fail":
+        text = f"Not calibrated: {measured}, above the tolerance of {tolerance}."
+    elif verdict.outcome == "pass" and len(study.task.judged_views) > 1:
+        text = f"Calibrated within the tolerance of {tolerance} for every label. Closest to it, {measured}."
+    elif verdict.outcome == "pass":
+        text = f"Calibrated within the tolerance of {tolerance}: {measured}."
+    else:
+        many = ", given how many labels are checked" if verdict.ece.low > study.settings.tolerance else ""
+        text = (
+            f"Too few rows to tell: {measured}, which could be on either side of the tolerance of {tolerance}{many}. "
+        )
+        text += f"About {verdict.rows_needed:,} rows would probably settle it; there are {study.rows.sampling.rows:,}."
+    return Finding(f"calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, "reliability")
+
+
+def direction(study: Study, view: View) -> Finding | None:
+    """Said only where the gaps are more than noise."""
+    evidence = calibration.evidence(study, view)
+    table = evidence.table
+    if evidence.estimate.p_value > SIGNIFICANCE:
+        return None
+    excess = table.expected - table.hits
+    total = np.abs(excess).sum()
+    lean = excess.sum() / total
+    boldness = (excess * np.sign(table.predicted - 0.5)).sum() / total
+    if view.is_confidence and abs(lean) > 0.5:
+        kind, side = "over-confident" if lean > 0 else "under-confident", np.sign(lean)
+    elif not view.is_confidence and abs(lean) >= max(abs(boldness), 0.5):
+        kind, side = "too-high" if lean > 0 else "too-low", np.sign(lean)
+    elif not view.is_confidence and abs(boldness) > 0.5:
+        kind = "over-confident" if boldness > 0 else "under-confident"
+        side = np.sign(boldness) * np.sign(table.predicted - 0.5)
+    else:
+        kind, side = "uneven", np.sign(excess)
+    # The bin that shows it best: the largest gap that way, in standard errors.
+    at = int((excess * side / np.sqrt(table.rows * (table.predicted * (1 - table.predicted) + 0.05) + 1)).argmax())
+    digits = int(abs(table.predicted[at] - table.observed[at]) < 0.03)
+    said, seen = percent(table.predicted[at], digits), percent(table.observed[at], digits)
+    outcome = "it is right" if view.is_confidence else f"{quote(view.label)} happens"
+    heading = kind.replace("too-", "too ").capitalize()
+    text = (
+        f"{heading}: where the model says {said}, {outcome} {seen} of the time ({count(int(table.rows[at]), 'row')})."
+    )
+    return Finding(kind, "info" if calibration.verdict(study).outcome == "pass" else "warn", text, "reliability")
+
+
+@lazy()
+def classes(study: Study) -> list[Finding]:
+    """Classwise ECE shrinks as classes multiply, so each is judged alone, with the error rate shared among them."""
+    data, tolerance = study.data, study.settings.tolerance
+    found = dict(enumerate(calibration.class_evidence(study)))
+    findings = []
+    failing = [k for k, each in found.items() if fails(each, tolerance, len(found))]
+    # The verdict itself names the worst label, and two classes are one judgement.
+    if len(study.task.ranked_views) > 1 and len(failing) > study.task.is_one_dimensional:
+        failing.sort(key=lambda k: -found[k].table.ece)
+        parts = [f"{quote(data.classes[k])} (ECE {decimal(found[k].table.ece)})" for k in failing]
+        text = f"The probabilities of {count(len(failing), 'class', 'classes')} miss the tolerance: {first_few(parts)}."
+        findings.append(Finding("class-miscalibrated", "fail", text, "reliability"))
+
+    rare = []
+    for k, each in found.items():
+        table = each.table
+        if max(table.hits.sum(), table.expected.sum()) > RARE * table.total:
+            continue
+        ratio = observed_over_expected(table, each.inflation, TAIL / len(found))
+        if ratio and (ratio.low > RATE_FACTOR or ratio.high < 1 / RATE_FACTOR):
+            text = f"{quote(data.classes[k])} happened {count(int(table.hits.sum()), 'time')} where the model expected"
+            rare.append((-abs(table.hits.sum() - table.expected.sum()), f"{text} {table.expected.sum():,.1f}"))
+    if rare:
+        text = (
+            "Rare outcomes can be far off inside an absolute tolerance: "
+            f"{first_few([part for _, part in sorted(rare)])}."
+        )
+        findings.append(Finding("observed-expected", "warn", text, "reliability"))
+    return findings
+
+
+def stronger_notions(study: Study) -> Iterator[Finding]:
+    if study.task.is_one_dimensional or calibration.verdict(study).outcome == "fail":
+        return
+    error = calibration.distribution_error(study)
+    if error and error.p_value <= SIGNIFICANCE and error.value - error.noise_floor > study.settings.tolerance:
+        text = (
+            f"The whole probability vector is off by more than the top class shows: the distribution error is "
+            f"{decimal(error.value)}, where noise explains {decimal(error.noise_floor)}."
+        )
+        yield Finding("distribution-miscalibrated", "warn", text, "reliability")
+
+
+def ruled_out(study: Study) -> Iterator[Finding]:
+    if at_floor := quality.rows_at_floor(study):
+        text = (
+            f"In {count(at_floor, 'row')} the model ruled out what then happened. "
+            "The log loss counts each as a probability of 1e-15."
+        )
+        yield Finding("zero-probability", "warn", text, "reliability")
+
+
+def usefulness(study: Study) -> Iterator[Finding]:
+    prior, gain = quality.prior_scores(study, 0.0)
+    if gain.low <= 0 and prior.brier.value > 0:
+        model, auc = quality.proper_scores(study), quality.ranking(study).auc
+        text = (
+            f"The model is {'no' if gain.value <= 0 else 'not clearly'} better than {study.task.words.rival} "
+            "for every row "
+            f"(Brier score {decimal(model.brier.value)} against {decimal(prior.brier.value)})."
+        )
+        hint = (
+            " It does rank the rows, so recalibrating may make it useful."
+            if auc and auc.low > 0.5 and gain.value <= 0
+            else ""
+        )
+        yield Finding("no-better-than-prior", "warn", text + hint, "reliability")
+
+
+def _calibration(study: Study) -> Json | None:
+    data, tolerance = study.data, study.settings.tolerance
+    verdict, error, classes = (
+        calibration.verdict(study),
+        calibration.distribution_error(study),
+        calibration.class_evidence(study),
+    )
+    by_class = {
+        name: {
+            "ece": as_json(each.estimate),
+            "verdict": judge(each, tolerance, len(study.task.ranked_views)),
+            "observed_expected": as_json(observed_over_expected(each.table, each.inflation)),
+        }
+        for name, each in zip(data.classes, classes, strict=False)
+    }
+    return {
+        "binary_ece": as_json(calibration.binary_ece_of(study)),
+        "classwise_ece": as_json(calibration.classwise_ece_of(study)),
+        "confidence_ece": as_json(calibration.confidence_ece_of(study)),
+        "distribution_error": error
+        and {"value": error.value, "noise_floor": error.noise_floor, "p_value": error.p_value},
+        "verdict": verdict.outcome,
+        "rows_needed": verdict.rows_needed,
+        "decomposition": as_json(quality.ranking(study).decomposition),
+        "by_class": by_class or None,
+        "by_group": groups_json(calibration.subgroups(study, data.roles.group)),
+    }
+
+
+def _findings(study: Study) -> Iterator[Finding]:
+    yield verdict_finding(study)
+    yield from filter(None, [direction(study, calibration.verdict(study).view)])
+    yield from classes(study)
+    yield from stronger_notions(study)
+    yield from usefulness(study)
+    yield from ruled_out(study)
+
+
+TOPIC = Topic(
+    page="reliability",
+    menu="Calibration",
+    title="Reliability",
+    icon="show_chart",
+    excuse=needs_probabilities,
+    json={"calibration": _calibration},
+    findings=_findings,
+    undecided=("calibration-inconclusive",),
+)

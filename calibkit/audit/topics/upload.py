@@ -1,0 +1,93 @@
+"""Was my file understood? What was read, and the classic mistakes in making a file."""
+
+from collections.abc import Iterator
+
+from calibkit.audit import quality
+from calibkit.audit.finding import Finding, worst_first
+from calibkit.audit.study import Study, lazy
+from calibkit.audit.topic import Json, Topic
+from calibkit.wording import count, listing, percent, quote
+
+MIN_ROWS_FOR_PERFECTION = 50
+
+
+def dropped_rows(study: Study) -> Iterator[Finding]:
+    data = study.data
+    if data.rows_dropped:
+        share = percent(data.rows_dropped / (data.rows_dropped + study.rows.sampling.rows))
+        text = (
+            f"{count(data.rows_dropped, 'invalid row')} ({share}) left out. "
+            f"Every result is about the other {study.rows.sampling.rows:,}."
+        )
+        yield Finding("rows-dropped", "warn", text, "upload")
+
+
+@lazy()
+def _only_zeros_and_ones(study: Study) -> bool:
+    proba = study.rows.proba
+    return all(((part == 0) | (part == 1)).all() for part in (proba[:100], proba))
+
+
+def classic_mistakes(study: Study) -> Iterator[Finding]:
+    rows, task = study.rows, study.task
+    ranking, accuracy = quality.ranking(study), quality.accuracy(study)
+    auc = ranking.auc
+    # Twice the margin, since each of many classes gets a chance to look reversed.
+    reversed_classes = [
+        view.label for view, each in ranking.by_view.items() if each and 2 * each.high - each.value < 0.5
+    ]
+    below_guessing = not task.is_one_dimensional and accuracy.high < 1 / len(task.classes)
+    if (auc and auc.high < 0.5) or reversed_classes or below_guessing:
+        where = f" for {listing(reversed_classes)}" if reversed_classes and len(ranking.by_view) > 1 else ""
+        text = f"The model looks worse than chance{where}, which usually means swapped classes. {task.words.if_swapped}"
+        yield Finding("worse-than-chance", "warn", text, "upload")
+    if _only_zeros_and_ones(study):
+        text = "Every probability is exactly 0 or 1. These look like predicted classes: export probabilities instead."
+        yield Finding("hard-predictions", "warn", text, "upload")
+    is_flawless = accuracy.value >= 0.999 and (auc.value >= 0.9999 if auc else not task.classes)
+    if is_flawless and study.rows.sampling.rows >= MIN_ROWS_FOR_PERFECTION:
+        text = (
+            f"The model is right on {percent(accuracy.value)} of rows. That is rare on held-out data: "
+            "check that these are not its training rows, and that no label leaked into it."
+        )
+        yield Finding("too-perfect", "warn", text, "upload")
+    if task.is_exclusive:
+        seen = task.prior(rows) > 0
+        if seen.sum() == 1:
+            text = (
+                f"Every row has the label {quote(task.classes[seen.argmax()])}, so this file says little about "
+                "the model."
+            )
+            yield Finding("single-label", "warn", text, "upload")
+        elif not seen.all():
+            absent = [name for name, is_seen in zip(task.classes, seen, strict=True) if not is_seen]
+            yield Finding("class-absent", "info", f"No row has the label {listing(absent)}.", "upload")
+
+
+def _data(study: Study) -> Json:
+    data = study.data
+    return {
+        "task": data.task,
+        "rows": study.rows.sampling.rows,
+        "rows_dropped": data.rows_dropped,
+        "classes": study.task.classes or None,
+        "positive": data.positive,
+        "sha256": data.sha256,
+        "notices": data.notices,
+    }
+
+
+def findings(study: Study) -> list[Finding]:
+    """Those that put the file, or how it was read, in doubt."""
+    return worst_first([*dropped_rows(study), *(classic_mistakes(study) if study.task.has_probabilities else ())])
+
+
+TOPIC = Topic(
+    page="upload",
+    menu="Data",
+    title="Upload",
+    icon="upload_file",
+    json={"data": _data, "settings": lambda study: study.settings.to_dict()},
+    findings=findings,
+    is_reported=lambda study: False,
+)

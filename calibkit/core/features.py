@@ -1,0 +1,26 @@
+"""The columns that are not the model's outputs, and the groups that they make."""
+
+from collections.abc import Mapping
+
+from calibkit.core.groups import MAX_GROUPS, GroupRule
+from calibkit.core.table import Table
+from calibkit.core.text import Levels
+
+
+class Features:
+    """Each column is cut into groups once, on all of its rows, so that every subset is grouped alike."""
+
+    def __init__(self, table: Table, rules: Mapping[str, GroupRule] | None = None) -> None:
+        self.table = table
+        self._rules = dict(rules or {})
+        self._groups: dict[str, Levels] = {}
+
+    def rule(self, column: str) -> GroupRule:
+        if column not in self._rules:
+            self._rules[column] = GroupRule.fitting(self.table, self.table.resolve(column))
+        return self._rules[column]
+
+    def groups(self, column: str) -> Levels:
+        if column not in self._groups:
+            self._groups[column] = self.rule(column).apply(self.table, most=MAX_GROUPS)
+        return self._groups[column]

@@ -1,0 +1,42 @@
+"""From events to bin tables and the evidence in them."""
+
+import numpy as np
+
+from calibkit.core.events import Event
+from calibkit.core.rows import Rows
+from calibkit.metrics.ece import class_tables
+from calibkit.metrics.evidence import BinEvidence
+from calibkit.stats.bins import Bins, BinTable, edge_index, mass_edges
+
+
+def table_in(event: Event, bins: Bins) -> BinTable:
+    return bins.sums(event.p, event.hit, event.sampling.mass, event.sampling.relative_weight).filled()
+
+
+def bin_table(event: Event, bins: int, binning: str = "width") -> BinTable:
+    if binning == "width":
+        return table_in(event, Bins.of_width(bins))
+    return table_in(event, Bins.between(mass_edges(event.p, bins, event.sampling.mass)))
+
+
+def evidence_of(event: Event, bins: int, binning: str) -> BinEvidence:
+    return evidence_in(event, bin_table(event, bins, binning))
+
+
+def evidence_in(event: Event, table: BinTable) -> BinEvidence:
+    """The event's table, with how much rows that share a cluster inflate the variance of its gaps."""
+    sampling = event.sampling
+    if sampling.cluster is None:
+        return BinEvidence(table)
+    index = edge_index(event.p, np.append(0, table.upper))
+    residuals = event.hit - event.p - (table.observed - table.predicted)[index]
+    effects = (each.cluster_effect(residuals) for each in (sampling, sampling.with_clusters_cut(index)))
+    return BinEvidence(table, max(effects))
+
+
+def class_evidence_of(rows: Rows, bins: int, binning: str) -> list[BinEvidence]:
+    """Each class against the rest."""
+    sampling = rows.sampling
+    if rows.task.is_exclusive and binning == "width" and sampling.cluster is None and sampling.weight is None:
+        return [BinEvidence(table) for table in class_tables(rows, bins)]
+    return [evidence_of(rows.event(view), bins, binning) for view in rows.task.class_views]
