@@ -10,6 +10,7 @@ from calibkit.reading.formats import read_bytes
 from calibkit.settings import Settings
 
 FORMAT = 1
+MAX_DEPTH = 10
 
 
 def settings_json(settings: Settings, options: ReadOptions) -> str:
@@ -23,7 +24,10 @@ def read_settings(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings and the roles that the file names. Any may be left out."""
     content = read_bytes(path)
     try:
-        document = json.loads(content)
+        document = json.loads(content, parse_int=_whole_number)
+        _check_depth(document)
+    except RecursionError:
+        raise InputError('The settings file is nested too deeply. It should look like {"alpha": 0.1}.') from None
     except ValueError as error:
         raise InputError(f'The settings file is not JSON ({error}). It should look like {{"alpha": 0.1}}.') from None
     if not isinstance(document, dict) or not isinstance(document.get("columns", {}), dict):
@@ -34,3 +38,15 @@ def read_settings(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         )
     roles = document.pop("columns", {})
     return document, roles
+
+
+def _whole_number(digits: str) -> int | float:
+    """One too long for any setting becomes a float, which each setting's own check can compare and refuse."""
+    return int(digits) if len(digits) < 30 else float(digits)
+
+
+def _check_depth(value: Any, depth: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_depth(each, depth + 1)

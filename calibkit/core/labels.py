@@ -10,6 +10,8 @@ from calibkit.errors import InputError
 from calibkit.stats.arrays import IntArray
 from calibkit.wording import listing, quote
 
+FLAG_WORDS = {"is", "was", "has", "flag", "label", "target", "y", "true", "actual", "outcome", "observed"}
+
 
 def class_stems(columns: Sequence[str], labels: Levels | None = None) -> list[str]:
     """The columns' names without their common prefix and suffix, cut where most labels then find their column."""
@@ -52,7 +54,7 @@ def name_classes(columns: Sequence[str], labels: Levels) -> tuple[str, ...]:
     return tuple(classes if len(set(classes)) == len(classes) else stems)
 
 
-def encode_labels(labels: Levels, classes: Sequence[str]) -> tuple[IntArray, str | None]:
+def encode_labels(labels: Levels, classes: Sequence[str], column: str = "") -> tuple[IntArray, str | None]:
     """Each row's class position, or -1, and a notice where labels were not matched by name."""
     counts = labels.counts
     by_name = _by_name(labels.names, classes)
@@ -60,6 +62,8 @@ def encode_labels(labels: Levels, classes: Sequence[str]) -> tuple[IntArray, str
     if matched == counts.sum():
         return by_name[labels.codes], None
     meanings = meanings_of(classes)
+    if not matched and set(meanings) != {True, False} and (flagged := flagged_class(column, classes)) is not None:
+        meanings = [position == flagged for position in (0, 1)]
     if len(classes) == 2 and set(meanings) == {True, False}:
         flags = _flag_of_level(labels)
         by_truth = np.where(flags < 0, -1, np.where(flags == 1, meanings.index(True), meanings.index(False)))
@@ -85,6 +89,16 @@ def encode_labels(labels: Levels, classes: Sequence[str]) -> tuple[IntArray, str
         f"{base + 1} is {quote(classes[1])}{', and so on' if len(classes) > 2 else ''}."
     )
     return by_position[labels.codes], notice
+
+
+def flagged_class(column: str, classes: Sequence[str]) -> int | None:
+    """Of two classes, the one that a yes in this column stands for by the column's name, as in "is_spam"."""
+    said = [word for word in words(column) if word not in FLAG_WORDS]
+    for position, name in enumerate(classes if len(classes) == 2 and said else ()):
+        own = [word for word in words(name) if word not in FLAG_WORDS]
+        if not name.isdecimal() and own and own in (said, said[1:] if said[0] in NEGATIONS else said):
+            return position if own == said else 1 - position
+    return None
 
 
 def encode_flags(labels: Levels) -> IntArray:

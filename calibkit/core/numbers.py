@@ -18,7 +18,7 @@ DECIMAL_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+(e[+-]?\d+)?$|^[+-]?[1-9
 # 1,234 and 1.234 are a thousand and more in one country, and about one in the next.
 EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 VECTOR = r"^\s*[\[({]+\s*[-+.\d][^\])}]*[\s,;][^\])}]*[\])}]+\s*$|^\s*(-?\d\.[\de+-]+[\s,;]+)+-?\d\.[\de+-]+\s*$"
-NUMBER_LIKE = re.compile(r"[+\-−]?[\d.,\s]*\d[.,]?(e[+-]?\d+)?\s*%?|\[[\d\s.,;e+-]+\]", re.IGNORECASE)
+NUMBER_LIKE = re.compile(r"[+\-−]?[\d.,\s]{0,400}\d[.,]?(e[+-]?\d+)?\s{0,40}%?|\[[\d\s.,;e+-]+\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def is_vector_column(cells: pa.ChunkedArray) -> bool:
 def parse_vectors(table: Table, name: str) -> FloatArray:
     """One row of numbers for each cell such as [0.1, 0.9]. A cell of another length gives a row of NaN."""
     cells = table.columns[name]
-    if not pa.types.is_nested(cells.type):
+    if not _is_list_of_numbers(cells.type):
         text = pc.utf8_trim(_unwrapped(as_text(cells)), "[](){} \t\r\n")
         cells = pc.split_pattern_regex(text, r"\s*[,;]\s*|\s+")
     lengths = pc.fill_null(pc.list_value_length(cells), 0).to_numpy()
@@ -96,6 +96,11 @@ def parse_vectors(table: Table, name: str) -> FloatArray:
     vectors = np.full((len(table), width), np.nan)
     vectors[lengths == width] = parse_numbers(Table({name: flat}, np.arange(0)), name).values.reshape(-1, width)
     return vectors
+
+
+def _is_list_of_numbers(kind: pa.DataType) -> bool:
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return is_list and pa.types.is_primitive(kind.value_type)
 
 
 def _unwrapped(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,6 +14,7 @@ from calibkit.errors import InputError, require_choice
 from calibkit.wording import listing
 
 SCALES = ("probability", "percent", "logit", "log")
+CONDITION = "COL=VALUE"
 CLASSIFYING = ("binary", "multiclass", "multilabel")
 
 
@@ -36,6 +37,8 @@ class Option:
 
     def parsed(self, name: str, value: Any) -> Any:
         """Takes one name or several where it is repeatable, and names that are not text, as a DataFrame's may be."""
+        if self.repeatable and self.metavar == CONDITION and isinstance(value, Mapping):
+            return tuple(f"{key}={each}" for key, wanted in value.items() for each in self.parsed(name, wanted))
         if self.repeatable:
             several = hasattr(value, "__iter__") and not isinstance(value, str)
             return tuple(map(str, value)) if several else (str(value),)
@@ -133,6 +136,11 @@ class Roles:
     def only(self, *roles: str) -> "Roles":
         return Roles(**{role: getattr(self, role) for role in roles})
 
+    def found_in(self, table: Table) -> Self:
+        """Without the roles that name a column which the table lacks."""
+        lacking = [role for role in COLUMN_ROLES if not all(map(table.find, self.columns((role,))))]
+        return replace(self, **{role: getattr(Roles(), role) for role in lacking}).spelled_as_in(table)
+
     def spelled_as_in(self, table: Table) -> Self:
         spelled: dict[str, Any] = {
             role: tuple(map(table.resolve, value)) if ROLE_OPTIONS[role].repeatable else table.resolve(value)
@@ -158,7 +166,15 @@ class ReadOptions:
     """All that a user says about a file: its roles, and how to get at its rows. As a dict, the two lie side by side."""
 
     roles: Roles = Roles()
-    id: str | None = declare("Id", "The column that joins the two files.", metavar="COL")
+    id: str | None = declare(
+        "Id", "The column that identifies a row: it joins labels, and pairs models.", metavar="COL"
+    )
+    where: tuple[str, ...] = declare(
+        "Only rows where", "Keep only the rows with this value in this column.", repeatable=True, metavar=CONDITION
+    )
+    ignore: tuple[str, ...] = declare(
+        "Set aside", "A column that has no bearing on the audit.", repeatable=True, metavar="COL"
+    )
     sheet: str | None = declare("Sheet", "The sheet to read, in a workbook with several.")
     drop_invalid: bool = declare("Leave out invalid rows", "Leave invalid rows out, and count them.", kind=bool)
 
@@ -173,6 +189,11 @@ class ReadOptions:
 
     def changed(self, **changes: Any) -> Self:
         return self.from_dict(self.to_dict() | changes)
+
+    def answered(self, choice: Mapping[str, Any]) -> Self:
+        """With one of a question's choices, which adds to the rows and columns that were already picked."""
+        added = {name: (*getattr(self, name), *choice[name]) for name in ("where", "ignore") if name in choice}
+        return self.changed(**{**choice, **added})
 
 
 OPTIONS = ROLE_OPTIONS | options_of(ReadOptions)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from calibkit.core.text import as_text, find_names, trimmed
 from calibkit.errors import InputError
@@ -98,6 +99,19 @@ class Table:
 
         return Table({name: taken(cells) for name, cells in self.columns.items()}, self.row_numbers[rows], self.headers)
 
+    def without(self, names: Sequence[str]) -> "Table":
+        dropped = set(names)
+        return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
+
+    def rows_like_first(self, names: Sequence[str]) -> int:
+        """How many rows equal the first in these columns: a quick test of whether they hold a repeated key."""
+        alike = np.ones(len(self), dtype=bool)
+        for name in names:
+            cells = self.columns[name]
+            cells = cells if pa.types.is_integer(cells.type) and not cells.null_count else as_text(cells)
+            alike &= pc.equal(cells, cells[0]).to_numpy()
+        return int(alike.sum())
+
     def noting(self, *notices: str) -> "Table":
         return replace(self, notices=(*self.notices, *notices))
 
@@ -120,8 +134,10 @@ def arrow_column(values: Any) -> pa.ChunkedArray:
     series = pd.Series(values)
     try:
         cells = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        cells = None
+    if cells is not None and pa.types.is_dictionary(cells.type):
         cells = pa.array(series.astype("string"), from_pandas=True)
-    if pa.types.is_dictionary(cells.type) or isinstance(cells.type, pa.ExtensionType):
-        cells = pa.array(series.astype("string"), from_pandas=True)
+    elif cells is None or isinstance(cells.type, pa.ExtensionType):
+        cells = pa.array(series.astype(object).map(str, na_action="ignore").astype("string"), from_pandas=True)
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])

@@ -19,7 +19,8 @@ from calibkit.reading.limits import check_width
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = [",", ";", "\t", "|"]
 ONE_COLUMN = "\x1f"
-ONE_NUMBER = re.compile(r'"?([+-]?\d*[.,]?\d+(e[+-]?\d+)? ?%?|[a-z#/!0?]*)"?', re.IGNORECASE)
+ONE_NUMBER = re.compile(r'"?([+-]?(\d*[.,])?\d+(e[+-]?\d+)? ?%?|[a-z#/!0?]*)"?', re.IGNORECASE)
+LONG_RUN = re.compile(r'[^,;\t|"\r\n]{101,}')
 DIALECT_SAMPLE = 32_768
 NOT_A_TABLE = (
     "The file is not a table that calibkit can read. "
@@ -58,6 +59,8 @@ def _separator(sample: str) -> str:
     whole_lines = sample[: sample.rfind("\n") + 1] if len(sample) == DIALECT_SAMPLE else sample
     # Quoting is always that of RFC 4180: a guess at it could take an apostrophe for a quote and merge rows.
     unquoted = "\n".join((whole_lines or sample).split("\n")[:60]).translate(str.maketrans("", "", "'~\\\0"))
+    # The detector's patterns take time with the square of a cell's length.
+    unquoted = LONG_RUN.sub(lambda run: run[0][:100], unquoted)
     first, *rest = unquoted.strip().splitlines() or [""]
     if not any(mark in first for mark in SEPARATORS) and all(ONE_NUMBER.fullmatch(line.strip()) for line in rest):
         return ONE_COLUMN

@@ -41,7 +41,7 @@ def read_outputs(table: Table, roles: Roles) -> Outputs:
             f"{listing(names)} hold {count(values.shape[1], 'number')} in a row, "
             f"but there are {len(roles.classes)} classes: {listing(roles.classes)}."
         )
-    proba = _to_probabilities(values, roles.scale, exclusive)
+    proba = to_probabilities(values, roles.scale, exclusive)
     outside = clip_to_unit(proba)
     if outside is not None:
         advice = "If the values are percentages or logits, say so with --scale." if roles.scale == "probability" else ""
@@ -102,7 +102,7 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
         return values, [problem for found in pool.map(fill, range(len(names))) for problem in found]
 
 
-def _to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:
+def to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:
     with np.errstate(invalid="ignore", over="ignore"):
         if scale == "logit":
             return softmax(values) if exclusive else sigmoid(values)

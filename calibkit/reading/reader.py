@@ -9,8 +9,9 @@ from calibkit.core.roles import ReadOptions
 from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.reading.formats import Source, read_table
-from calibkit.reading.infer import infer_roles
+from calibkit.reading.infer import Reading, resolve
 from calibkit.reading.join import join_labels
+from calibkit.reading.selection import keep_rows, set_aside, split_condition
 from calibkit.reading.validation import validate
 
 
@@ -19,17 +20,29 @@ def read_predictions(source: Source, given: ReadOptions, labels: Source | None =
 
 
 def open_table(source: Source, given: ReadOptions, labels: Source | None = None) -> Table:
+    """The rows that are wanted, with their labels beside them."""
     table = read_table(source, given.sheet)
-    if labels is not None:
-        return join_labels(table, read_table(labels), given.id)
-    if given.id:
-        raise InputError("--id joins a second file of labels. Give that file with --labels.")
-    return table
+    if labels is None:
+        if given.id:
+            raise InputError("--id joins a second file of labels. Give that file with --labels.")
+        return keep_rows(table, given.where)
+    # Stacked models repeat their ids, so their rows are picked before the join.
+    own = [condition for condition in given.where if split_condition(table, condition)]
+    joined = join_labels(keep_rows(table, own), read_table(labels), given.id)
+    return keep_rows(joined, [condition for condition in given.where if condition not in own])
 
 
 def predictions_from(table: Table, given: ReadOptions) -> Predictions:
-    roles, notices = infer_roles(table, given.roles, given.id)
-    return replace(validate(table.noting(*notices), roles, given.drop_invalid), given=given)
+    return validated(reading_of(table, given), given)
+
+
+def reading_of(table: Table, given: ReadOptions) -> Reading:
+    return resolve(set_aside(table, given), given)
+
+
+def validated(reading: Reading, given: ReadOptions) -> Predictions:
+    data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid)
+    return replace(data, given=given)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:

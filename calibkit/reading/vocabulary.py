@@ -19,3 +19,22 @@ WEAK_WORDS = {"gold", "real", "ground", "obs", "event", "category", "result", "c
 FILLER_WORDS = {"value", "test", "is", "was", "name", "id", "idx", "of", "for"}
 VERDICTS = {"right": "1", "correct": "1", "wrong": "0", "incorrect": "0"}
 TOTALS = {"total", "grand total", "sum", "mean", "average"}
+ID_WORDS = {"id", "ids", "idx", "index", "row", "rowid", "uid", "uuid", "key", "item", "qid", "sample", "example"}
+MODEL_WORDS = {"model", "models", "modelname", "config", "wflow", "workflow", "learner", "algorithm", "algo"}
+MODEL_WORDS |= {"classifier", "estimator", "forecaster", "checkpoint"}
+# These name a model only where the same rows stand under each of their values.
+VARIANT_WORDS = {"method", "version", "variant", "system", "run", "experiment", "seed", "prompt", "epoch", "filter"}
+CLASS_WORDS = {
+    "class",
+    "classes",
+    "label",
+    "labels",
+    "category",
+    "choice",
+    "choices",
+    "option",
+    "token",
+    "tokens",
+    "tag",
+}
+RANK_WORDS = {"top", "topk", "rank", "ranked", "best"}

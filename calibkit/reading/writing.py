@@ -17,7 +17,8 @@ from calibkit.core.text import as_text
 from calibkit.errors import InputError
 from calibkit.wording import quote
 
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+# Spreadsheets drop leading NULs and spaces, and some take the full-width signs for the plain ones.
+FORMULA = r"^([\s\x00\x{a0}\x{3000}\x{feff}]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|[\t\r\x00])"
 SIGNED_NUMBER = r"(?i)^\s*[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?\s*%?|inf)\s*$"
 
 

@@ -30,17 +30,6 @@ def three(header, row="{y},{a},{b},{c}", names=("cat", "dog", "fox"), values=VEC
     return "|".join([header, *(row.format(**each) for each in cells)])
 
 
-@pytest.fixture
-def read(write):
-    def reading(text, copies=1, **roles):
-        header, *rows = text.split("|")
-        if "labels" in roles:
-            roles["labels"] = write(roles["labels"].replace("|", "\n"), "labels.csv")
-        return ck.read(write("\n".join([header, *rows * copies]) + "\n"), **roles)
-
-    return reading
-
-
 def chances(data):
     return data.proba[np.arange(len(data)), data.y].tolist()
 

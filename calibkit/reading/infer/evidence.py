@@ -1,8 +1,9 @@
 """What a column's name and a sample of its values suggest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -27,12 +28,15 @@ from calibkit.wording import listing, quote
 SAMPLE_ROWS = 2000
 # A column keeps its kind despite stray cells, so that validation can name them.
 MOST = 0.7
+MOST_SHOWN = 8
+T = TypeVar("T")
 
 
 class Column:
     def __init__(self, sample: Table, name: str) -> None:
         self._sample = sample
         self.name = name
+        self.cells = sample.columns[name]
         self.words = set(words(sample.headers.get(name, name)))
         self.is_unnamed = sample.headers.get(name) == ""
 
@@ -46,11 +50,15 @@ class Column:
 
     @cached_property
     def levels(self) -> Levels:
-        return Levels.of(self._sample.columns[self.name])
+        return Levels.of(self.cells)
+
+    @cached_property
+    def values(self) -> set[str]:
+        return {caseless(name) for name in self.levels.commonest_first()}
 
     @cached_property
     def vectors(self) -> FloatArray | None:
-        is_vector = not self.is_numeric and is_vector_column(self._sample.columns[self.name])
+        is_vector = not self.is_numeric and is_vector_column(self.cells)
         return parse_vectors(self._sample, self.name) if is_vector else None
 
     @cached_property
@@ -89,7 +97,7 @@ class Column:
     def is_predicted(self) -> bool:
         return bool(self.words & PREDICTED_WORDS) and not self.words & TRUTH_WORDS
 
-    @property
+    @cached_property
     def label_rank(self) -> int:
         """How strongly the name says "this is what happened"."""
         if self.is_predicted or self.words & PROBABILITY_WORDS:
@@ -113,7 +121,9 @@ class Evidence:
     def __init__(self, table: Table, given: Roles, id_column: str | None = None) -> None:
         self.table = table
         self.given = given
+        self.id_column = id_column
         self.notices: list[str] = []
+        self._found: dict[object, Any] = {}
         rows = sample_rows(len(table), SAMPLE_ROWS, 0, "inference")
         sample = table if len(rows) == len(table) else table.sample(rows)
         self._columns = {name: Column(sample, name) for name in table.columns}
@@ -122,6 +132,18 @@ class Evidence:
 
     def __getitem__(self, name: str) -> Column:
         return self._columns[name]
+
+    def afresh(self) -> Self:
+        """With no notices yet, so that one reading's reasons do not end up in another's."""
+        fresh = copy(self)
+        fresh.notices = []
+        return fresh
+
+    def once(self, search: Callable[["Evidence"], T]) -> T:
+        """The result of a search that several layouts need."""
+        if search not in self._found:
+            self._found[search] = search(self)
+        return self._found[search]
 
     def note(self, notice: str) -> None:
         self.notices.append(notice)
@@ -152,7 +174,9 @@ class Evidence:
         for column in candidates:
             if rank(column) == best:
                 distinct.setdefault((*map(caseless, column.levels.names), column.levels.codes.tobytes()), column.name)
-        options = {name: {"label": (name,)} for name in distinct.values()}
+        likeliest = list(distinct.values())
+        others = [column.name for column in candidates if rank(column) < best] if len(likeliest) > 1 else []
+        options = {name: {"label": (name,)} for name in likeliest + others}
         label = choose(options, "Which column holds the true labels", "--label")["label"][0]
         if len(candidates) > 1 or best == 0:
             self.note(f"Column {quote(label)} was read as the true label.")
@@ -163,7 +187,9 @@ def choose(options: Mapping[str, Mapping[str, Any]], question: str, flag: str) -
     """The only option, or a question."""
     if len(options) > 1:
         shown = [name if name.startswith('"') else quote(name) for name in options]
-        raise Question(f"{question}: {', or '.join(shown[:8])}?", f"Say so with {flag}.", options)
+        if len(shown) > MOST_SHOWN:
+            shown[MOST_SHOWN:] = [f"one of {len(shown) - MOST_SHOWN:,} more"]
+        raise Question(f"{question}: {', or '.join(shown)}?", f"Say so with {flag}.", options)
     return next(iter(options.values()))
 
 

@@ -31,6 +31,30 @@ SCALE_NOTICES = {
 }
 
 
+def class_sets(evidence: Evidence) -> list[Columns]:
+    """The columns with one score for each class: those that the user named, or else the likeliest sets."""
+    if given := evidence.given.proba:
+        return [given] if len(given) > 1 or evidence[given[0]].vectors is not None else []
+    return evidence.once(probability_sets)
+
+
+def lone_scores(evidence: Evidence) -> list[str]:
+    """The column with one score for each row: the one that the user named, or else the likeliest."""
+    if given := evidence.given.proba:
+        return [] if class_sets(evidence) else list(given)
+    return evidence.once(single_scores)
+
+
+def is_named_set(evidence: Evidence, names: Columns) -> bool:
+    """Whether more than their sum says that these are class columns."""
+    is_spoken = bool(_shared_words(evidence, names) & OUTPUT_WORDS) or _fits_labels(evidence, names)
+    return is_spoken and _is_soft(evidence, names)
+
+
+def could_be_score(column: Column) -> bool:
+    return column.is_fraction and column.label_rank < 2 and bool(column.is_unit or column.words & OUTPUT_WORDS)
+
+
 def probability_sets(evidence: Evidence) -> list[Columns]:
     """The most convincing sets of columns with one score for each class."""
     numeric = [column for column in evidence.free if column.is_numeric and not column.is_unnamed]
@@ -165,7 +189,7 @@ def _is_raw_scores(evidence: Evidence, names: Columns) -> bool:
     if not _is_soft(evidence, names):
         return False
     if _fits_labels(evidence, names):
-        has_probability = any(evidence[name].is_unit for name in single_scores(evidence) if name not in names)
+        has_probability = any(evidence[name].is_unit for name in evidence.once(single_scores) if name not in names)
         return bool(said & OUTPUT_WORDS) or not (
             _has_named_score(evidence, names) or (len(names) == 2 and has_probability)
         )
@@ -183,7 +207,7 @@ def _is_outranked(evidence: Evidence, names: Columns) -> bool:
 
 
 def _has_named_score(evidence: Evidence, names: Columns) -> bool:
-    others = [evidence[name] for name in single_scores(evidence) if name not in names]
+    others = [evidence[name] for name in evidence.once(single_scores) if name not in names]
     return any(each.words & PROBABILITY_WORDS or (each.words & OUTPUT_WORDS and each.is_fraction) for each in others)
 
 

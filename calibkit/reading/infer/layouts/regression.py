@@ -1,6 +1,7 @@
 """Roles for a file that predicts amounts."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +10,13 @@ import numpy as np
 from calibkit.core.roles import FORECAST_ROLES, Roles
 from calibkit.errors import InputError
 from calibkit.reading.infer.evidence import MOST, Column, Evidence, choose
+from calibkit.reading.infer.reading import Layout, Reading, Support
 from calibkit.reading.vocabulary import (
     CONFIDENCE_WORDS,
     LOGIT_WORDS,
     PREDICTED_WORDS,
     PROBABILITY_WORDS,
+    SCORE_WORDS,
 )
 from calibkit.wording import listing, quote
 
@@ -24,10 +27,20 @@ ROLE_WORDS = {
     "prediction": PREDICTED_WORDS | {"mu", "fit", "point"},
 }
 MEANINGS = {"prediction": "prediction", "lower": "lower bound", "upper": "upper bound", "sigma": "spread"}
-QUANTILE = re.compile(r"(?:^|[\W_])(?:q|p|quantile|pct)[\W_]*(\d*\.?\d+)%?$|^(0\.\d+)$", re.IGNORECASE)
+QUANTILE = re.compile(r"(?:^|[\W_])(?:q|p|quantile|pct)[\W_]*(\d{0,3}\.?\d{1,17})%?$|^(0\.\d+)$", re.IGNORECASE)
 
 
-def looks_like_regression(evidence: Evidence, roles: Roles) -> bool:
+def is_stated(given: Roles) -> bool:
+    return given.task == "regression" or bool(given.columns(FORECAST_ROLES))
+
+
+def propose(evidence: Evidence) -> Iterator[Reading]:
+    given = evidence.given
+    if not given.task and not given.proba and _looks_like_regression(evidence, given):
+        yield Reading(given, evidence.table, Support.AMOUNTS)
+
+
+def _looks_like_regression(evidence: Evidence, roles: Roles) -> bool:
     """The truth takes many numeric values, and the prediction is an amount, not a probability or a class."""
     points = _named(evidence, "prediction") or _named(evidence, "lower")
     labels = [evidence[name] for name in roles.label] or _truth_candidates(evidence, [column.name for column in points])
@@ -48,7 +61,7 @@ def looks_like_regression(evidence: Evidence, roles: Roles) -> bool:
     )
 
 
-def infer_regression(evidence: Evidence, roles: Roles) -> Roles:
+def complete(evidence: Evidence, roles: Roles) -> Roles:
     given = roles.columns(FORECAST_ROLES)
     if bool(roles.lower) != bool(roles.upper):
         raise InputError("Bounds come in pairs. Give both --lower and --upper.")
@@ -60,8 +73,9 @@ def infer_regression(evidence: Evidence, roles: Roles) -> Roles:
             if names:
                 options = {name: {role: name} for name in names}
                 roles = replace(roles, **choose(options, f"Which column is the {MEANINGS[role]}", f"--{role}"))
-        if not (roles.prediction or roles.lower) and roles.label:
-            rest = {column.name: {"prediction": column.name} for column in evidence.free if _is_amount(column)}
+        if not (roles.prediction or roles.lower) and (roles.label or any(each.label_rank for each in evidence.free)):
+            amounts = [each for each in evidence.free if _is_amount(each) and (roles.label or not each.label_rank)]
+            rest = {column.name: {"prediction": column.name} for column in amounts}
             roles = replace(roles, **choose(rest, "Which column is the prediction", "--prediction")) if rest else roles
     if not (roles.prediction or roles.lower):
         raise InputError(
@@ -127,7 +141,15 @@ def _named(evidence: Evidence, role: str) -> list[Column]:
 
 def _answers_another(column: Column, evidence: Evidence) -> bool:
     """Names that mean a prediction only beside their truth: "response" with "truth", or "P_price" with "price"."""
+    if not column.words & {"response", "p", *SCORE_WORDS}:
+        return False
     others = [evidence[name] for name in evidence.table.columns if name != column.name]
+    if column.words <= SCORE_WORDS and len(column.finite):
+        middle = np.median(column.finite)
+        truths = [each for each in others if each.label_rank > 1 or each.name in evidence.given.label]
+        return any(
+            _is_amount(each) and (each.finite <= middle).any() and (each.finite >= middle).any() for each in truths
+        )
     if column.words == {"response"}:
         return any(other.label_rank > 2 for other in others)
     return "p" in column.words and any(other.words == column.words - {"p"} and _is_amount(other) for other in others)
@@ -142,3 +164,6 @@ def _bounds(evidence: Evidence) -> dict[str, Any]:
             if abs(low + high - 1) < 1e-9 if low and high else same_subject:
                 pairs[listing([lower.name, upper.name])] = {"lower": lower.name, "upper": upper.name}
     return dict(choose(pairs, "Which bounds should be audited", "--lower and --upper")) if pairs else {}
+
+
+LAYOUT = Layout(propose, complete, Support.AMOUNTS, is_stated)

@@ -1,0 +1,29 @@
+"""Columns that a reading gave no role."""
+
+from dataclasses import dataclass
+
+from calibkit.wording import quote
+
+# What a leftover column may be, with what to do if it is.
+REMEDIES = {
+    "a probability": "name the probabilities with --proba",
+    "a label": "name the labels with --label",
+    "a weight": "give it with --sample-weight",
+    "a count": "give it with --count (with --events, where a column counts the events)",
+    "a follow-up time": "give it with --duration, and the time that the risk is for with --horizon",
+    "a model's name": "keep one model with --where, or check each with --group",
+}
+
+
+@dataclass(frozen=True)
+class Leftover:
+    name: str
+    # A key of REMEDIES where it could change the answer. None for an ordinary feature.
+    looks_like: str | None = None
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"Column {quote(self.name)} looks like {self.looks_like}, and was not used. "
+            f"If it is one, {REMEDIES[str(self.looks_like)]}. If not, set it aside with --ignore."
+        )

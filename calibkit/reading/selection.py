@@ -1,0 +1,82 @@
+"""The part of a table that the user wants read: the rows that `where` keeps, without the columns to `ignore`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from calibkit.core.roles import ReadOptions
+from calibkit.core.table import Table
+from calibkit.core.text import Levels, caseless
+from calibkit.errors import InputError
+from calibkit.stats.arrays import BoolArray
+from calibkit.wording import count, listing, quote
+
+
+def split_condition(table: Table, condition: str) -> tuple[str, str] | None:
+    """The column and the value of COL=VALUE, either of which may hold an equals sign. None without such a column."""
+    for position in (position for position, letter in enumerate(condition) if letter == "="):
+        if column := table.find(condition[:position]):
+            return column, condition[position + 1 :].strip()
+    return None
+
+
+def conditions(table: Table, where: Sequence[str]) -> dict[str, list[str]]:
+    """The values wanted in each of this table's columns."""
+    wanted: dict[str, list[str]] = {}
+    for column, value in filter(None, (split_condition(table, condition) for condition in where)):
+        wanted.setdefault(column, []).append(value)
+    return wanted
+
+
+def keep_rows(table: Table, where: Sequence[str]) -> Table:
+    """A row stays if, in each column named, it has one of the values named."""
+    if not where:
+        return table
+    for condition in where:
+        if "=" not in condition:
+            raise InputError(f"--where takes a column and a value, such as model=forest. It got {quote(condition)}.")
+        if split_condition(table, condition) is None:
+            table.resolve(condition.partition("=")[0])
+    wanted, kept = conditions(table, where), np.ones(len(table), dtype=bool)
+    for column, values in wanted.items():
+        levels = Levels.of(table.columns[column])
+        matches = [_has_value(levels, value) for value in values]
+        for value, found in zip(values, matches, strict=True):
+            if not found.any():
+                raise InputError(
+                    f"No row has {quote(value)} in column {quote(column)}. "
+                    f"Give --where one of its values: {listing(levels.commonest_first(), 12)}."
+                )
+        kept &= np.any(matches, axis=0)
+    said = " and ".join(f"{quote(column)} is {' or '.join(map(quote, values))}" for column, values in wanted.items())
+    if not kept.any():
+        raise InputError(f"There is no row where {said}. Use --where with fewer columns.")
+    notice = f"Kept the {count(int(kept.sum()), 'row')} of {len(table):,} where {said}."
+    return table.take(np.flatnonzero(kept)).noting(notice)
+
+
+def keep_later_rows(table: Table, where: Sequence[str]) -> Table:
+    """A later batch under the audit's conditions, where it has those columns and values."""
+    parts = [split_condition(table, condition) for condition in where]
+    shared = [
+        condition
+        for condition, part in zip(where, parts, strict=True)
+        if part and _has_value(Levels.of(table.columns[part[0]]), part[1]).any()
+    ]
+    return keep_rows(table, shared)
+
+
+def set_aside(table: Table, options: ReadOptions) -> Table:
+    if not options.ignore:
+        return table
+    ignored = list(dict.fromkeys(map(table.resolve, options.ignore)))
+    if used := [name for name in options.roles.found_in(table).columns() if name in ignored]:
+        raise InputError(f"Column {quote(used[0])} has a role, and is set aside too. Take it out of --ignore.")
+    if len(ignored) == len(table.columns):
+        raise InputError("Every column is set aside. Take the predictions and the labels out of --ignore.")
+    return table.without(ignored).noting(f"Set aside {listing(ignored)}.")
+
+
+def _has_value(levels: Levels, value: str) -> BoolArray:
+    is_it = [name == value for name in levels.names]
+    return np.array(is_it if any(is_it) else [caseless(name) == caseless(value) for name in levels.names])[levels.codes]
