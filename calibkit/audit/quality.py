@@ -1,7 +1,7 @@
 """How good the model is, beside a model that knows only the class shares."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from calibkit.audit.study import Study, lazy
 from calibkit.conformal.answers import Intervals
 from calibkit.core.events import View
 from calibkit.core.rows import Rows
+from calibkit.core.softened import order_of
 from calibkit.metrics.discrimination import Decomposition, auc_of, decompose, macro_average, ranked_event
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray
 from calibkit.stats.intervals import Estimate
@@ -86,8 +87,11 @@ def ranking(study: Study) -> Ranking:
             study.progress(position / len(views), "Ranking the predictions")
         event = study.rows.event(view)
         ranked = ranked_event(event)
-        aucs[view] = auc_of(event, ranked)
         parts.append(decompose(ranked))
+        if softened := study.rows.softened:
+            event = replace(event, p=order_of(event.p, study.rows.with_proba(softened.proba).event(view).p))
+            ranked = ranked_event(event)
+        aucs[view] = auc_of(event, ranked)
     # Combined as the Brier score is, so that the parts add up to it.
     scale = 1 if study.task.is_exclusive else 1 / len(views)
     totals = [scale * sum(getattr(part, each.name) for part in parts) for each in fields(Decomposition)]

@@ -104,7 +104,7 @@ def shipped_map(study: Study) -> Calibrator:
 
 def mapped(study: Study, rows: Rows) -> Rows:
     """The rows with the probabilities that the export would give them."""
-    return rows.with_proba(shipped_map(study).transform(rows.proba))
+    return rows.with_proba(shipped_map(study).transform(rows.proba, rows.softened))
 
 
 @lazy()

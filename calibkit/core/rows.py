@@ -10,6 +10,7 @@ from calibkit.core.events import Event, View
 from calibkit.core.features import Features
 from calibkit.core.forecast import Forecast
 from calibkit.core.sampling import Sampling
+from calibkit.core.softened import Softened
 from calibkit.core.table import Table
 from calibkit.core.text import Levels
 from calibkit.stats.arrays import Array, FloatArray, IntArray, top_class
@@ -36,6 +37,8 @@ class Rows:
     source: IntArray | None = None
     # Each row's U, for randomised conformal scores.
     u: FloatArray | None = None
+    # Only where the model's logits are too large for `proba` to keep their order.
+    softened: Softened | None = None
 
     @classmethod
     def plain(cls, task: "Task", y: Array, proba: FloatArray, forecast: Forecast | None = None) -> "Rows":
@@ -56,6 +59,7 @@ class Rows:
             self.features,
             positions if self.source is None else self.source[positions],
             None if self.u is None else self.u[positions],
+            self.softened and self.softened.take(positions),
         )
 
     def where(self, kept: Array) -> "Rows":
@@ -77,7 +81,7 @@ class Rows:
         return self.take(positions, divided[positions, part]), part
 
     def with_proba(self, proba: FloatArray) -> "Rows":
-        return self if proba is self.proba else replace(self, proba=proba)
+        return self if proba is self.proba else replace(self, proba=proba, softened=None)
 
     def event(self, view: View) -> Event:
         return self.task.event(self, view)

@@ -1,4 +1,4 @@
-"""The export's JSON document, format 1. docs/export.md is its specification."""
+"""The export's JSON document, format 1 or 2. docs/export.md is its specification."""
 
 import hashlib
 import json
@@ -17,7 +17,9 @@ from calibkit.export.pipeline import Pipeline, Predictor, RiskRule
 from calibkit.maps.calibrator import Calibrator
 from calibkit.maps.registry import MAPS
 
-FORMAT = 1
+FORMAT = 2
+# An export with none of these keys is written as format 1, which every release reads.
+KEYS_OF_FORMAT_2 = ("logit_divisor",)
 Document = dict[str, Any]
 
 
@@ -49,6 +51,7 @@ def describe(pipeline: Pipeline) -> Document:
         },
         "conformal": pipeline.predictor and _describe_predictor(pipeline.predictor, pipeline.group),
         "risk": pipeline.risk and asdict(pipeline.risk),
+        **({"logit_divisor": calibrator.logit_divisor} if calibrator.logit_divisor > 1 else {}),
     })  # fmt: skip
 
 
@@ -61,7 +64,7 @@ def rebuild(document: Document) -> Pipeline:
     group = conformal and conformal["group"]
     return Pipeline(
         roles,
-        Calibrator(fitted["name"], reduction, task.classes, parts, task.positive),
+        Calibrator(fitted["name"], reduction, task.classes, parts, task.positive, document.get("logit_divisor", 1.0)),
         conformal and _rebuild_predictor(conformal, roles.classes),
         group and GroupRule(**group | {"edges": tuple(group["edges"])}),
         risk and RiskRule(risk["loss"], risk["alpha"], float(risk["threshold"]), tuple(risk["costs"])),
@@ -69,9 +72,14 @@ def rebuild(document: Document) -> Pipeline:
     )
 
 
+def format_of(document: Document) -> int:
+    return 2 if any(key in document for key in KEYS_OF_FORMAT_2) else 1
+
+
 def checksum(document: Document) -> str:
     """Of what was fitted. Input columns are left out, so that they can be renamed by hand."""
     fitted = [document[key] for key in ("task", "classes", "positive", "map", "conformal", "risk")]
+    fitted += [{key: document[key]} for key in KEYS_OF_FORMAT_2 if key in document]
     # Through floats, because a JSON tool may rewrite 1.0 as 1.
     canonical = json.dumps(json.loads(json.dumps(fitted), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()

@@ -11,7 +11,7 @@ import pandas as pd
 from calibkit.core.predictions import Predictions
 from calibkit.core.table import Table
 from calibkit.errors import InputError
-from calibkit.export.document import FORMAT, Document, checksum, describe, rebuild
+from calibkit.export.document import FORMAT, Document, checksum, describe, format_of, rebuild
 from calibkit.export.pipeline import Pipeline
 from calibkit.export.vectors import make_vectors, vectors_hold
 from calibkit.reading.formats import read_bytes, read_table
@@ -61,7 +61,7 @@ class Export:
 
 def make_export(pipeline: Pipeline, data: Predictions, provenance: dict[str, Any]) -> Export:
     fitted = describe(pipeline)
-    header = {"format": FORMAT, "calibkit": __version__, "data": provenance}
+    header = {"format": format_of(fitted), "calibkit": __version__, "data": provenance}
     return Export(header | fitted | {"checksum": checksum(fitted), "test_vectors": make_vectors(pipeline, data)})
 
 
@@ -86,7 +86,7 @@ def verified_pipeline(document: Document) -> Pipeline:
             "Upgrade calibkit."
         )
     try:
-        is_whole = document["format"] == FORMAT and checksum(document) == document["checksum"]
+        is_whole = document["format"] >= format_of(document) and checksum(document) == document["checksum"]
         if is_whole and vectors_hold(pipeline := rebuild(document), document["test_vectors"]):
             return pipeline
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:

@@ -16,7 +16,7 @@ from calibkit.core.table import Table, describe_problems
 from calibkit.core.tasks import Task
 from calibkit.errors import InputError
 from calibkit.maps.calibrator import Calibrator
-from calibkit.reading.outputs import Outputs, read_outputs
+from calibkit.reading.outputs import Outputs, read_outputs, read_softened
 from calibkit.stats.arrays import FloatArray
 from calibkit.wording import count, listing
 
@@ -72,12 +72,13 @@ class Pipeline:
                 "from 0 to 1, like probabilities. Give the values on the scale of the audited file. "
                 'If they are, set "check_scale" to false in the export.'
             )
+        outputs.softened = read_softened(table, self.roles.spelled_as_in(table), self.calibrator.logit_divisor)
         return outputs
 
     def inputs(self, outputs: Outputs) -> Inputs:
         scorer = self.predictor.scorer if isinstance(self.predictor, SetPredictor) else Scorer("lac")
         raw = self.task.from_public(outputs.proba)
-        return Inputs(self.calibrator.transform(raw), scorer.uniforms(raw), outputs.forecast)
+        return Inputs(self.calibrator.transform(raw, outputs.softened), scorer.uniforms(raw), outputs.forecast)
 
     def answer(self, inputs: Inputs, table: Table) -> Answer | None:
         if self.predictor is None:

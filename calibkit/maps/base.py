@@ -22,6 +22,8 @@ class Map(ABC):
     # Whether a higher probability for a class never gives a lower one, with two classes.
     monotone: ClassVar[bool] = True
     uses_bins: ClassVar[bool] = False
+    # Whether it works on log-odds or on ranks, so that dividing all logits by one number does it no harm.
+    takes_softened: ClassVar[bool] = True
     # Every map takes counts. This says whether it has a sound form for sample weights too.
     takes_sample_weights: ClassVar[bool] = True
     # Past these, the map is too slow or has too many parameters to compare, or to fit at all.

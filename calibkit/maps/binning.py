@@ -17,6 +17,7 @@ class Binning(Map):
     title = "Binning"
     description = "Replaces each probability with the share of positives in its bin."
     monotone = False
+    takes_softened = False
     uses_bins = True
 
     rows: FloatArray

@@ -1,7 +1,7 @@
 """A fitted map for any number of classes: binary maps reach K classes through a reduction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -12,10 +12,20 @@ from calibkit.core.array_checks import checked_like
 from calibkit.core.events import View
 from calibkit.core.rows import Rows
 from calibkit.core.sampling import Sampling
+from calibkit.core.softened import Softened
 from calibkit.errors import InputError
 from calibkit.maps.base import Map, Weight
 from calibkit.maps.registry import MAPS, NONE
-from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, blocks, normalise_rows, two_columns
+from calibkit.stats.arrays import (
+    PROBABILITY_FLOOR,
+    Array,
+    FloatArray,
+    blocks,
+    log_odds,
+    normalise_rows,
+    sigmoid,
+    two_columns,
+)
 
 MAX_PAIRED_CLASSES = 30
 Fitter = Callable[[FloatArray, Array, Weight], Map]
@@ -30,6 +40,8 @@ class Calibrator:
     classes: tuple[str, ...]
     parts: tuple[Map, ...] = ()
     positive: int = 1
+    # Above 1, the parts were fitted on softened probabilities.
+    logit_divisor: float = 1.0
 
     def apply(self, proba: Any) -> FloatArray:
         """Calibrated probabilities, in the shape and column order given."""
@@ -40,14 +52,21 @@ class Calibrator:
         mapped = self.transform(values) if self.parts else values.copy()
         return mapped if order is None else mapped[:, np.argsort(order)]
 
-    def transform(self, proba: FloatArray) -> FloatArray:
-        """For validated (n, K) probabilities."""
+    def transform(self, proba: FloatArray, softened: Softened | None = None) -> FloatArray:
+        """For validated (n, K) probabilities. `softened` has the same rows, from the logits themselves."""
         if not self.parts:
             return proba
+        if self.logit_divisor > 1:
+            proba = softened.proba if softened else self._soften(proba)
         mapped = np.empty(proba.shape)
         for block in blocks(len(proba), proba.shape[1] if self.reduction == "joint" else 2):
             mapped[block] = self._transform(proba[block])
         return mapped
+
+    def _soften(self, proba: FloatArray) -> FloatArray:
+        if self.reduction == "per-label":
+            return sigmoid(log_odds(proba) / self.logit_divisor)
+        return normalise_rows(proba ** (1 / self.logit_divisor))
 
     def _transform(self, proba: FloatArray) -> FloatArray:
         if self.reduction == "binary":
@@ -74,6 +93,10 @@ def fit_calibrator(name: str, rows: Rows, *, multiclass: str, bins: int) -> Cali
     if name == NONE:
         return Calibrator(name, "joint", classes)
     kind = MAPS[name]
+    # With more classes, a joint map sees the order in the logarithms of the small probabilities.
+    if rows.softened and kind.takes_softened and (task.is_one_dimensional or not kind.joint):
+        fitted = fit_calibrator(name, rows.with_proba(rows.softened.proba), multiclass=multiclass, bins=bins)
+        return replace(fitted, logit_divisor=rows.softened.divisor)
     if rows.sampling.weight is not None:
         require_weighted_form(kind)
         rows = rows.where(rows.sampling.weight > 0)

@@ -76,8 +76,10 @@ def cross_validate(folds: Folds, name: str, fit: Callable[[Rows], Calibrator]) -
     proba = rows.proba if name == NONE else np.empty(rows.proba.shape)
     for index in range(0 if name == NONE else FOLDS):
         left_out = folds.fold == index
-        rest = rows.where(~left_out)
-        proba[left_out] = task.prior(rest, smoothing=1) if name == PRIOR else fit(rest).transform(rows.proba[left_out])
+        rest, unseen = rows.where(~left_out), rows.where(left_out)
+        proba[left_out] = (
+            task.prior(rest, smoothing=1) if name == PRIOR else fit(rest).transform(unseen.proba, unseen.softened)
+        )
 
     mapped = rows.with_proba(proba)
     before, after = task.losses(rows), task.losses(mapped)

@@ -21,7 +21,9 @@ class Curve:
 
 def exact_curve(fitted: Calibrator, column: int) -> Curve:
     """For two classes, or one label of several, where the result depends on one probability alone."""
-    if fitted.reduction == "joint":
+    if fitted.reduction == "per-label" and fitted.logit_divisor > 1:
+        return Curve(GRID, fitted.transform(np.tile(GRID[:, None], len(fitted.parts)))[:, column], None)
+    if fitted.reduction == "joint" or fitted.logit_divisor > 1:
         return Curve(GRID, fitted.transform(two_columns(GRID, column))[:, column], None)
     part = fitted.parts[column if fitted.reduction == "per-label" else 0]
     return Curve(GRID, apply_to_one(part, GRID), part.band(GRID))

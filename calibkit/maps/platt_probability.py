@@ -15,6 +15,7 @@ class PlattProbability(Map):
     title = "Platt on probabilities"
     description = 'An S-curve on the probability itself. It cannot express "no change".'
     monotone = False
+    takes_softened = False
 
     a: float
     b: float

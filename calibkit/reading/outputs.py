@@ -11,6 +11,7 @@ from calibkit.core.labels import encode_labels, find_class
 from calibkit.core.numbers import is_vector_column, parse_numbers, parse_vectors
 from calibkit.core.probabilities import clip_to_unit, rescale_rows, rescaled_notice
 from calibkit.core.roles import FORECAST_ROLES, Roles
+from calibkit.core.softened import Softened, divisor_for
 from calibkit.core.table import Problem, Table
 from calibkit.core.text import Levels
 from calibkit.errors import InputError
@@ -28,9 +29,18 @@ class Outputs:
     notices: list[str] = field(default_factory=list)
     # On another scale, such as percent: the share of rows that were written between 0 and 1, like probabilities.
     unit_share: float = 0.0
+    # What logits must be divided by to keep their order as probabilities.
+    needed_divisor: float = 1.0
+    softened: Softened | None = None
 
 
-def read_outputs(table: Table, roles: Roles) -> Outputs:
+def read_softened(table: Table, roles: Roles, divisor: float) -> Softened | None:
+    if divisor == 1:
+        return None
+    return Softened(roles.as_task().from_public(read_outputs(table, roles, divisor).proba), divisor)
+
+
+def read_outputs(table: Table, roles: Roles, logit_divisor: float = 1.0) -> Outputs:
     if roles.task == "regression":
         return _read_forecast(table, roles)
     names = roles.proba or (str(roles.confidence),)
@@ -41,7 +51,7 @@ def read_outputs(table: Table, roles: Roles) -> Outputs:
             f"{listing(names)} hold {count(values.shape[1], 'number')} in a row, "
             f"but there are {len(roles.classes)} classes: {listing(roles.classes)}."
         )
-    proba = to_probabilities(values, roles.scale, exclusive)
+    proba = to_probabilities(values if logit_divisor == 1 else values / logit_divisor, roles.scale, exclusive)
     outside = clip_to_unit(proba)
     if outside is not None:
         advice = "If the values are percentages or logits, say so with --scale." if roles.scale == "probability" else ""
@@ -50,6 +60,8 @@ def read_outputs(table: Table, roles: Roles) -> Outputs:
             problems += table.cell_problem(name, "not a probability from 0 to 1", invalid, advice)
         proba[outside] = np.nan
     outputs = Outputs(proba, None, problems)
+    if roles.scale == "logit":
+        outputs.needed_divisor = divisor_for(values, exclusive)
     if roles.scale != "probability":
         highest, sample = 0.01 if roles.scale == "percent" else 1, values[:: len(values) // 2000 + 1]
         outputs.unit_share = float(((sample >= 0) & (sample <= highest)).all(axis=1).mean()) if sample.any() else 0.0

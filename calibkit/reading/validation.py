@@ -16,7 +16,7 @@ from calibkit.core.splits import PARTS
 from calibkit.core.table import Problem, Table, describe_problems, invalid_rows
 from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_number
 from calibkit.errors import InputError, InvalidRows
-from calibkit.reading.outputs import read_outputs
+from calibkit.reading.outputs import read_outputs, read_softened
 from calibkit.reading.vocabulary import TOTALS, VERDICTS
 from calibkit.stats.arrays import Array, IntArray
 from calibkit.wording import count, listing, quote
@@ -45,6 +45,7 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
     task = roles.as_task()
     sampling = Sampling(len(table), cluster=clusters)
     rows = Rows(task, task.from_public(y), task.from_public(outputs.proba), sampling, outputs.forecast)
+    rows = replace(rows, softened=read_softened(table, roles, outputs.needed_divisor))
     invalid = invalid_rows(problems, len(table))
     dropped = int(invalid.sum())
     if dropped:

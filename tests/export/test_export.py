@@ -90,7 +90,7 @@ def test_probabilities_are_refused_only_where_the_audited_scale_showed(rng):
     [
         (lambda text: text[:200], "not whole JSON"),
         (lambda text: "[]", "not a calibkit export"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "newer"),
+        (lambda text: text.replace('"format": 1', '"format": 99'), "newer"),
         (lambda text: text.replace('"threshold": 0.', '"threshold": 0.1'), "checksum"),
         (lambda text: text.replace('"map"', '"mop"'), "damaged"),
         (lambda text: text.replace('"scale": "probability"', '"scale": "logit"'), "test vectors"),
