@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, is_classifier
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from calibkit.errors import InputError
 from calibkit.estimators.folds import (
+    as_seen_by_copy,
     bootstrap,
+    dense_labels,
     fit_copies,
+    is_pairwise,
     partition,
     probabilities,
     require_probabilities,
@@ -58,6 +62,9 @@ class _CrossConformal(MetaEstimatorMixin, BaseEstimator):
     def _output(self, model: Any, X: Any) -> FloatArray:
         raise NotImplementedError
 
+    def _of_copy(self, copy: int, X: Any) -> FloatArray:
+        return self._output(self.estimators_[copy], as_seen_by_copy(self.estimator, X, self._training[copy]))
+
     def _fit_copies(self, X: Any, y: Array, groups: Any) -> tuple[Array, FloatArray]:
         """The rows that some copy left out, and the mean output for each of the copies that did."""
         checked_share("alpha", self.alpha)
@@ -67,21 +74,22 @@ class _CrossConformal(MetaEstimatorMixin, BaseEstimator):
         splits = (
             bootstrap(len(y), self.n_resamples, groups, self.random_state)
             if is_bootstrap
-            else partition(self.cv, X, y, groups, self.random_state)
+            else partition(self.cv, X, y, groups, self.random_state, stratify=is_classifier(self))
         )
-        self.estimators_ = fit_copies(self.estimator, X, y, splits, self.n_jobs)
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self.estimators_[0], name):
-                setattr(self, name, getattr(self.estimators_[0], name))
+        self.estimators_ = fit_copies(self.estimator, X, y, splits, self.n_jobs, groups)
+        # Kept only where they are needed, since leave-one-out has n² of them.
+        self._training = [training if is_pairwise(self.estimator) else training[:0].copy() for training, _ in splits]
+        if is_pairwise(self.estimator):
+            self.n_features_in_ = len(y)
+        else:
+            for name in ("n_features_in_", "feature_names_in_"):
+                if hasattr(self.estimators_[0], name):
+                    setattr(self, name, getattr(self.estimators_[0], name))
 
         rows = np.concatenate([held_out for _, held_out in splits])
         copies = np.repeat(np.arange(len(splits)), [len(held_out) for _, held_out in splits])
         outputs = np.concatenate(
-            [
-                self._output(model, rows_of(X, held_out))
-                for model, (_, held_out) in zip(self.estimators_, splits, strict=True)
-                if len(held_out)
-            ]
+            [self._of_copy(copy, rows_of(X, held_out)) for copy, (_, held_out) in enumerate(splits) if len(held_out)]
         )
         self._judges, self._shares = copies, None
         if not is_bootstrap:
@@ -97,11 +105,13 @@ class _CrossConformal(MetaEstimatorMixin, BaseEstimator):
         """The copies' outputs for a run of new rows, with the copies on the last axis."""
         check_is_fitted(self)
         (X,) = indexable(X)
+        if is_pairwise(self.estimator) and np.shape(X)[1:] != (self.n_features_in_,):
+            raise InputError(f"A precomputed X needs a column for each of the {self.n_features_in_:,} training rows.")
         rows = row_count(X)
         step = max(MODEL_OUTPUT_CELLS // (len(self.estimators_) * width), 1)
         for start in range(0, max(rows, 1), step):
             part = X if rows <= step else rows_of(X, slice(start, start + step))
-            yield np.stack([self._output(model, part) for model in self.estimators_], axis=-1)
+            yield np.stack([self._of_copy(copy, part) for copy in range(len(self.estimators_))], axis=-1)
 
     def _against_each_row(self, outputs: FloatArray, reduce: Callable[[FloatArray], Array]) -> Array:
         """`reduce` gets, for each training row, the output of the copies that never saw it."""
@@ -123,7 +133,7 @@ class CrossConformalRegressor(RegressorMixin, _CrossConformal):
     """Intervals without a held-out set. `cv` is a number of folds or a splitter (CV+), "loo" or "bootstrap"."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+        y = check_array(column_or_1d(dense_labels(y), warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
         rows, predicted = self._fit_copies(X, y, groups)
         self.scores_ = np.abs(y[rows] - predicted)
         return self
@@ -155,7 +165,7 @@ class CrossConformalClassifier(ClassifierMixin, _CrossConformal):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         require_probabilities(self.estimator)
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = check_array(column_or_1d(dense_labels(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows, proba = self._fit_copies(X, y, groups)

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import indexable
 
 from calibkit.core.features import Features
 from calibkit.core.predictions import Predictions
 from calibkit.core.sampling import Sampling
 from calibkit.core.table import arrow_column
 from calibkit.estimators.folds import (
+    as_seen_by_copy,
+    dense_labels,
     fit_copies,
     partition,
     probabilities,
@@ -37,7 +40,9 @@ def out_of_fold(
     `groups` as one array keeps each group's rows in one fold, as in scikit-learn, and the audit then treats them
     as clusters. As a dict of named columns, it gives the audit its subgroups, as in `Predictions.from_arrays`.
     """
-    y, classifies = np.asarray(y), is_classifier(estimator)
+    y, classifies = np.asarray(dense_labels(y)), is_classifier(estimator)
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    (X,) = indexable(X)
     subgroups, clusters = (groups, None) if isinstance(groups, Mapping) else (None, groups)
     require_same_rows(y, X=X, groups=clusters)
     if classifies:
@@ -50,9 +55,12 @@ def out_of_fold(
             return model.predict(rows)
         return probabilities(model, rows, classes) if y.ndim == 1 else _label_probabilities(model, rows)
 
-    models = fit_copies(estimator, X, y, splits, n_jobs)
+    models = fit_copies(estimator, X, y, splits, n_jobs, clusters)
     stacked = np.concatenate(
-        [predict(model, rows_of(X, held_out)) for model, (_, held_out) in zip(models, splits, strict=True)]
+        [
+            predict(model, as_seen_by_copy(estimator, rows_of(X, held_out), training))
+            for model, (training, held_out) in zip(models, splits, strict=True)
+        ]
     )
     predicted = stacked[np.argsort(np.concatenate([held_out for _, held_out in splits]))]
     if not classifies:
