@@ -109,12 +109,11 @@ def _adjust(script: _Script, recipe: Recipe) -> None:
         calls.append(_look_up(script, name, column["group"], fitted, None, "The map makes no adjustment for it."))
     script.add(f"groups = [group for group in [{', '.join(calls)}] if group]")
     if recipe.task == "multilabel":
-        script.add("p = adjusted(p, groups)")
+        script.add("p = adjust_each(p, groups)")
     elif len(recipe.classes) > 2:
-        script.add("moved = adjusted(p, groups)")
-        script.add("p = p if moved == p else normalised(moved)")
+        script.add("p = adjust_jointly(p, groups)")
     else:
-        script.add(f"moved = adjusted([p[{recipe.positive}]], groups)[0]")
+        script.add(f"moved = adjust_each([p[{recipe.positive}]], groups)[0]")
         script.add(f"p = p if moved == p[{recipe.positive}] else two_classes(moved, {recipe.positive})")
 
 

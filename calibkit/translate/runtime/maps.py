@@ -89,11 +89,17 @@ def one_vs_one(apply_map: Callable[..., float], p: list[float], parts: list[dict
     return normalised([1 / each for each in inverse])
 
 
-def adjusted(p: list[float], groups: list[dict[str, list[float]]]) -> list[float]:
-    """Adds each of the row's groups' intercept and slope to the log-odds."""
-    moved = []
-    for k, each in enumerate(p):
-        z = logit(each)
-        shift = sum(group["intercept"][k] + group["slope"][k] * z for group in groups)
-        moved.append(sigmoid(z + shift) if shift else each)
-    return moved
+def group_shift(z: float, k: int, groups: list[dict[str, list[float]]]) -> float:
+    return sum(group["intercept"][k] + group["slope"][k] * z for group in groups)
+
+
+def adjust_each(p: list[float], groups: list[dict[str, list[float]]]) -> list[float]:
+    """Adds the intercept and slope of each of the row's groups to the log-odds."""
+    shifts = [group_shift(logit(each), k, groups) for k, each in enumerate(p)]
+    return [sigmoid(logit(p[k]) + shift) if shift else p[k] for k, shift in enumerate(shifts)]
+
+
+def adjust_jointly(p: list[float], groups: list[dict[str, list[float]]]) -> list[float]:
+    """Adds the intercept and slope of each of the row's groups to the log-probabilities."""
+    shifts = [group_shift(ln(each), k, groups) for k, each in enumerate(p)]
+    return softmax([ln(p[k]) + shift for k, shift in enumerate(shifts)]) if any(shifts) else p

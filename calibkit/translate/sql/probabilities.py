@@ -113,8 +113,8 @@ def _coupled(query: Query, name: str, p: list[Term], parts: list[Document]) -> l
 
 
 def _adjusted(query: Query, recipe: Recipe, p: list[Term]) -> list[Term]:
-    is_binary = recipe.task != "multilabel" and len(p) == 2
-    own = [p[recipe.positive]] if is_binary else p
+    is_joint = recipe.task != "multilabel" and len(p) > 2
+    own = p if is_joint or recipe.task == "multilabel" else [p[recipe.positive]]
     columns = [
         (group_position(query, column["group"], [entry["name"] for entry in column["groups"]]), column["groups"])
         for column in recipe.map_by
@@ -124,23 +124,25 @@ def _adjusted(query: Query, recipe: Recipe, p: list[Term]) -> list[Term]:
         listed = [(position, number(entry[key][k])) for position, entry in enumerate(entries) if entry[key][k]]
         return as_double(case(listed, 0, of=group))
 
-    odds = query.step("log_odds", map(logit, own))
+    scores = query.step("z", map(ln if is_joint else logit, own))
     shifts = query.step(
         "shift",
         [
             total(exp.paren(fitted("intercept", k, *column) + fitted("slope", k, *column) * z) for column in columns)
-            for k, z in enumerate(odds)
+            for k, z in enumerate(scores)
         ],
     )
-    moved = query.step(
-        "moved",
-        [where(shift.eq(0), each, sigmoid(z + shift)) for each, z, shift in zip(own, odds, shifts, strict=True)],
-    )
+    sums = query.step("shifted", [z + shift for z, shift in zip(scores, shifts, strict=True)])
+    # A row without any adjustment keeps the shared map to the last digit.
     if recipe.task == "multilabel":
-        return moved
-    is_shared = query.one("shared", where(exp.and_(*(shift.eq(0) for shift in shifts)), 1, 0)).eq(1)
-    moved = _two_classes(moved[0], recipe.positive) if is_binary else _normalised(query, moved)
-    return query.step("adjusted", [where(is_shared, old, new) for old, new in zip(p, moved, strict=True)])
+        moved, kept = [sigmoid(z) for z in sums], [shift.eq(0) for shift in shifts]
+    else:
+        moved = (
+            _softmax(query, sums) if is_joint else _two_classes(query.one("moved", sigmoid(sums[0])), recipe.positive)
+        )
+        is_shared = query.one("shared", where(exp.and_(*(shift.eq(0) for shift in shifts)), 1, 0)).eq(1)
+        kept = [is_shared for _ in p]
+    return query.step("adjusted", [where(*each) for each in zip(kept, p, moved, strict=True)])
 
 
 def _two_classes(p: Term, position: int) -> list[Term]:
