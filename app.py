@@ -4,7 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from calibkit.dashboard import hosting, navigation, shell, signin, state
+from calibkit.dashboard import guard, hosting, navigation, shell, signin, state
+from calibkit.dashboard.saved.reviews import show_refusal
+from calibkit.http.routes import routes
 
 PAGES = Path(__file__).resolve().parent / "pages"
 
@@ -13,9 +15,10 @@ def main() -> None:
     shell.dress()
     with shell.messages_for_errors():
         menu = navigation.Menu(PAGES)
-        if not signin.admitted():
+        if refusal := signin.refusal():
             menu.hide()
-            signin.offer()
+            signin.offer(refusal)
+            show_refusal()
             return
         state.restore()
         page = menu.show()
@@ -24,4 +27,6 @@ def main() -> None:
 
 
 # A callable, because with a plain script a cold link into pages/ would skip this file, and so the sign-in.
-app = st.App(main, secrets=hosting.secrets(), middleware=hosting.middleware(), on_script_error=shell.apologise)
+app = st.App(
+    main, secrets=hosting.secrets(), routes=routes(), middleware=guard.middleware(), on_script_error=shell.apologise
+)

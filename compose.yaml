@@ -1,3 +1,4 @@
+# Needs Compose 2.24 or later, for the optional env_file.
 services:
   calibkit:
     build: .
@@ -7,6 +8,10 @@ services:
       - "127.0.0.1:8501:8501"
     volumes:
       - data:/data
+    # Wins over .env, where another folder would put the data outside the volume and its backup.
+    environment:
+      CALIBKIT_DATA_DIR: /data
+    # Put secrets in single quotes there, or Compose takes a $ for a variable.
     env_file:
       - path: .env
         required: false

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from calibkit.store.database import Database
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -25,3 +27,9 @@ def write(tmp_path):
         return path
 
     return written
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    monkeypatch.setenv("CALIBKIT_DATA_DIR", str(tmp_path / "data"))
+    return Database(tmp_path / "data")

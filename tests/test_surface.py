@@ -50,8 +50,10 @@ def python_surface():
         yield f"Settings *: {each.name}={each.default_factory() if each.default is MISSING else each.default!r}"
 
 
-def command_surface():
-    for name, command in commands.commands.items():
+def command_surface(group=commands):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from (f"{name}-{entry}" for entry in command_surface(command))
         for option in command.params:
             for flag in option.opts + option.secondary_opts:
                 yield f"{name} {flag}"

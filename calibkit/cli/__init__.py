@@ -15,7 +15,9 @@ from calibkit.audit.summary import summary
 from calibkit.audit.topics import all_findings
 from calibkit.audit.topics.new_data import batch_summary
 from calibkit.audit.verdict import blocking
-from calibkit.cli.options import FILE, audit_options, open_study
+from calibkit.cli import administration
+from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
+from calibkit.cli.push import push
 from calibkit.cli.serve import serve
 from calibkit.cli.translate import translate
 from calibkit.core.table import Table
@@ -33,8 +35,8 @@ def commands() -> None:
     """From a file of predictions to a calibration verdict, conformal sets, a report and an export."""
 
 
-commands.add_command(serve)
-commands.add_command(translate)
+for command in (serve, push, translate, *administration.COMMANDS):
+    commands.add_command(command)
 
 
 @commands.command()
@@ -51,7 +53,7 @@ def audit(
     """Audit a file of predictions and labels."""
     if strict and not gate:
         raise InputError("--strict only tightens the gate. Add --gate.")
-    _refuse_overwriting([report, export], [file, options["labels"], options["settings"]])
+    refuse_overwriting([report, export], [file, options["labels"], options["settings"]])
     study = open_study(file, options, with_hash=report is not None)
     text = _json(summary(study)) if as_json else _readable(study)
     if export:
@@ -75,7 +77,7 @@ def audit(
 @click.option("--sheet", help="The sheet to read, in a workbook with several.")
 def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> None:
     """Add calibrated probabilities and sets, or intervals, to new rows. They need no labels."""
-    _refuse_overwriting([output], [export])
+    refuse_overwriting([output], [export])
     pipeline, table = verified_pipeline(parse_document(read_bytes(export))), read_table(file, sheet)
     _write_rows(table, pipeline.apply(table), output)
     for notice in filter(None, [*table.notices, pipeline.unseen_groups(table)]):
@@ -106,7 +108,7 @@ def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> N
 @audit_options
 def check(file: Path, batch: Path, as_json: bool, output: Path | None, **options: Any) -> None:
     """Check whether the audit of FILE still holds on a later BATCH."""
-    _refuse_overwriting([output], [file])
+    refuse_overwriting([output], [file])
     chosen = BatchOptions(*(options.pop(name) for name in ("weights", "outliers", "features", "fdr")))
     checked = Batch(open_study(file, options), read_table(batch), chosen)
     if as_json:
@@ -150,11 +152,3 @@ def _write_rows(table: Table, added: dict[str, Any], output: Path | None) -> Non
         return
     with whole_file(output) as file:
         write_csv(file, columns, headers)
-
-
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would overwrite another file of this command. Choose another name.")
-        taken.add(path.resolve())

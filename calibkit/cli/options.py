@@ -75,6 +75,13 @@ def audit_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def open_study(file: Path, options: dict[str, Any], with_hash: bool = False) -> Study:
+    chosen, reading = chosen_options(options)
+    data = read_predictions(file, reading, options["labels"])
+    return Study(with_origin(data, file, options["labels"]) if with_hash else data, chosen)
+
+
+def chosen_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:
+    """The settings file's choices, under those of the flags that were typed."""
     context = click.get_current_context()
     typed = {
         name: value for name, value in options.items() if context.get_parameter_source(name) != ParameterSource.DEFAULT
@@ -87,8 +94,15 @@ def open_study(file: Path, options: dict[str, Any], with_hash: bool = False) -> 
     chosen = Settings.from_dict(settings)
     if "costs" in typed and chosen.risk != "class-cost":
         raise InputError("--cost has no effect without --risk class-cost. Add it.")
-    data = read_predictions(file, ReadOptions.from_dict(roles), options["labels"])
-    return Study(with_origin(data, file, options["labels"]) if with_hash else data, chosen)
+    return chosen, ReadOptions.from_dict(roles)
+
+
+def refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"Writing {path} would overwrite another file of this command. Choose another name.")
+        taken.add(path.resolve())
 
 
 def _cost(text: str) -> tuple[str, float]:

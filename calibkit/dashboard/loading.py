@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -16,9 +15,12 @@ from calibkit.core.text import as_text
 from calibkit.errors import InputError
 from calibkit.reading.limits import MEGABYTE, configured
 from calibkit.reading.reader import open_table, predictions_from
-from calibkit.store.audits import Audits
-from calibkit.store.database import Database, default_folder
-from calibkit.store.uploads import Upload, Uploads
+from calibkit.service.admission import actor_for
+from calibkit.service.permissions import Actor
+from calibkit.service.registry import Registry
+from calibkit.service.uploads import Uploads, sweep
+from calibkit.store.database import default_folder, opened
+from calibkit.store.uploads import Upload
 
 PREVIEW_ROWS = 6
 PREVIEW_COLUMNS = 40
@@ -80,22 +82,22 @@ def _cache() -> Cache:
     return Cache()
 
 
-@st.cache_resource(show_spinner=False)
-def _database(folder: Path) -> Database:
-    return Database(folder)
-
-
 @st.cache_resource(show_spinner=False, ttl=600)
 def sweep_now_and_then() -> None:
-    uploads().sweep()
+    sweep(opened(default_folder()))
+
+
+def actor() -> Actor:
+    """Raises `Denied` for someone who is not let in."""
+    return actor_for(opened(default_folder()), st.user.to_dict())
 
 
 def uploads() -> Uploads:
-    return Uploads(_database(default_folder()))
+    return Uploads(opened(default_folder()), actor())
 
 
-def audits() -> Audits:
-    return Audits(_database(default_folder()))
+def registry() -> Registry:
+    return Registry(opened(default_folder()), actor())
 
 
 def load(upload: Upload, with_roles: bool = True) -> Loaded:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from calibkit.dashboard import progress, signin, state
+from calibkit.dashboard import loading, progress, signin, state
 from calibkit.dashboard.render import draw
 from calibkit.errors import InputError
 from calibkit.report.blocks import Answer, Note
 from calibkit.report.html import stylesheet
+from calibkit.service.admission import sign_in
 from calibkit.wording import count
 
 HERE = Path(__file__).parent
@@ -38,8 +39,9 @@ def sidebar() -> None:
         if data := state.data():
             dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
             draw(Note(f"{data.origin.name}\n{count(data.rows.sampling.rows, 'row')}{dropped}, {data.task}"))
-        if who := signin.identity():
-            draw(Note(f"Signed in as {who}"))
+        if (actor := loading.actor()).name:
+            role = f", {actor.role}" if (rules := sign_in()) and rules.named else ""
+            draw(Note(f"Signed in as {actor.name}{role}"))
             st.button("Sign out", on_click=st.logout, type="tertiary")
         if signin.is_open_to_network():
             st.warning("Sign-in is off: anyone who can reach this server can read everything on it.")

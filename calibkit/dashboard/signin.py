@@ -1,40 +1,35 @@
-"""Who is looking, where the host has turned sign-in on."""
+"""Who is looking, and what the service lets them do."""
 
 import streamlit as st
 
-from calibkit.dashboard import hosting
+from calibkit.dashboard import hosting, loading
 from calibkit.dashboard.render import draw
 from calibkit.report.blocks import Answer
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-
-
-def admitted() -> bool:
-    rules = hosting.sign_in()
-    return rules is None or rules.allows(st.user.to_dict())
+from calibkit.service.admission import SignedOut, sign_in
+from calibkit.service.permissions import Denied
+from calibkit.service.site import public_url
 
 
-def identity() -> str | None:
-    """The signed-in person's name and address."""
-    if hosting.sign_in() is None:
-        return None
-    name, address = st.user.get("name"), st.user.get("email") or st.user.get("sub")
-    return f"{name} ({address})" if name and name != address else str(address)
+def refusal() -> Denied | None:
+    """Asked on every run, so that an ended session or a removal holds from the next click."""
+    try:
+        loading.actor()
+    except Denied as error:
+        return error
+    return None
 
 
 def is_open_to_network() -> bool:
     # A public address means a proxy in front, even where the server itself is on loopback.
-    is_local = st.get_option("server.address") in LOOPBACK and not hosting.setting("PUBLIC_URL")
-    return hosting.sign_in() is None and not is_local
+    is_local = st.get_option("server.address") in hosting.LOOPBACK and not public_url()
+    return sign_in() is None and not is_local
 
 
-def offer() -> None:
+def offer(reason: Denied) -> None:
     st.title("calibkit")
-    if st.user.get("is_logged_in"):
-        draw(
-            Answer(f"{identity()} is not allowed here, or the address is not verified. Ask the host to add it.", "warn")
-        )
-        st.button("Sign out", on_click=st.logout)
-    else:
-        draw(Answer("Sign in to see your team's audits."))
+    if isinstance(reason, SignedOut):
+        draw(Answer(str(reason)))
         st.button("Sign in", type="primary", on_click=st.login)
+    else:
+        draw(Answer(str(reason), "warn"))
+        st.button("Sign out", on_click=st.logout)

@@ -1,1 +1,1 @@
-"""Uploads, saved audits and reviews: one SQLite file, and data files under their hash."""
+"""Persistence alone: one SQLite file, and data files under their hash. `service` decides what goes in."""

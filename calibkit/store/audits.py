@@ -1,157 +1,145 @@
-"""Saved audits, which never change, and their reviews, which are only added to."""
+"""Saved audits, which never change, and their reviews, which are only added to.
+
+Each function takes an open transaction, so that a check, a change and its line in the log stand or fall together.
+"""
 
 import json
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, replace
+from sqlite3 import Connection
 from typing import Any
 
-from calibkit.audit import shipping
-from calibkit.audit.study import Study, if_available
-from calibkit.audit.summary import summary
-from calibkit.audit.verdict import decision
 from calibkit.core.roles import ReadOptions
-from calibkit.errors import InputError, require_choice
-from calibkit.report.document import Report, Review, freeze, full_report, thaw
-from calibkit.settings import Settings
-from calibkit.store.database import Database
-from calibkit.store.uploads import Upload, new_token
-from calibkit.version import __version__
+from calibkit.store.database import insert
+from calibkit.store.uploads import Upload
 
-DECISIONS = ("approve", "reject", "comment")
-MAX_NAME = 200
-MAX_TEXT = 5000
-LISTED = """id, name, notes, author, saved, outcome, level, file_name,
-    (SELECT decision FROM reviews WHERE audit = id AND decision != 'comment' ORDER BY number DESC LIMIT 1)
-    AS decision"""
+LISTED = """SELECT id, name AS model, model_version, notes, author, author_address, saved, version AS saved_with,
+        outcome, level, file_name, decision, reviews.number AS decision_number,
+        id IN (SELECT audit FROM archived) AS is_archived
+    FROM audits JOIN versions ON versions.audit = id
+    LEFT JOIN reviews ON reviews.number = (SELECT max(number) FROM reviews WHERE audit = id AND decision != 'comment')
+    WHERE {} ORDER BY versions.number"""
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What a list shows. `decision` is the latest approval or rejection."""
+class AuditCard:
+    """What a list shows of an audit. `decision` is its latest approval or rejection, and later ones number higher."""
 
     id: str
-    name: str
+    model: str
+    model_version: str
     notes: str
     author: str
+    # None where the audit is from format 1, which kept only the author's name.
+    author_address: str | None
     saved: str
+    saved_with: str
     outcome: str
     level: str
     file_name: str
-    decision: str | None
+    decision: str | None = None
+    decision_number: int | None = None
+    is_archived: bool = False
 
 
 @dataclass(frozen=True)
-class SavedAudit:
-    entry: Entry
-    upload: Upload
-    settings: Settings
+class Results:
+    """The results themselves, so that a later release shows the very numbers that were signed."""
+
+    settings: dict[str, Any]
     summary: dict[str, Any]
     export: str | None
-    report: Report
+    sections: list[dict[str, Any]]
+    # The codes of the findings that stop the "plain" and the "strict" gate. None for format 1.
+    gate: dict[str, list[str]] | None
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+@dataclass(frozen=True)
+class StoredReview:
+    decision: str
+    reviewer: str
+    comment: str
+    time: str
 
 
-def readable(time: str) -> str:
-    return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M UTC")
+def add(connection: Connection, card: AuditCard, upload: Upload, results: Results, fingerprint: str) -> None:
+    audit = {
+        "id": card.id,
+        "name": card.model,
+        "notes": card.notes,
+        "author": card.author,
+        "saved": card.saved,
+        "version": card.saved_with,
+        "outcome": card.outcome,
+        "level": card.level,
+        "file_name": upload.name,
+        "file": upload.file,
+        "labels_name": upload.labels_name,
+        "labels_file": upload.labels_file,
+        "roles": json.dumps(upload.options.to_dict()),
+        "settings": json.dumps(results.settings),
+        "summary": json.dumps(results.summary, allow_nan=False),
+        "export": results.export,
+        "sections": json.dumps(results.sections, allow_nan=False),
+    }
+    version = {
+        "audit": card.id,
+        "model_version": card.model_version,
+        "author_address": card.author_address,
+        "fingerprint": fingerprint,
+        "gate": json.dumps(results.gate),
+    }
+    insert(connection, "audits", audit)
+    insert(connection, "versions", version)
 
 
-class Audits:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def save(self, study: Study, upload: Upload, name: str, notes: str = "", author: str = "") -> str:
-        """Stores the results themselves, so that a later release shows the very numbers that were signed."""
-        _check_text(name, "The audit needs a name", notes)
-        outcome, export = decision(study), if_available(shipping.export, study)
-        row = {
-            "id": new_token(),
-            "name": name.strip(),
-            "notes": notes.strip(),
-            "author": author.strip()[:MAX_NAME],
-            "saved": now(),
-            "version": __version__,
-            "outcome": outcome.title,
-            "level": outcome.level,
-            "file_name": upload.name,
-            "file": upload.file,
-            "labels_name": upload.labels_name,
-            "labels_file": upload.labels_file,
-            "roles": json.dumps(upload.options.to_dict()),
-            "settings": json.dumps(study.settings.to_dict()),
-            "summary": json.dumps(summary(study), allow_nan=False),
-            "export": export and export.to_json(),
-            "sections": json.dumps(freeze(full_report(study).sections), allow_nan=False),
-        }
-        with self._database.transaction() as connection:
-            if not all((self._database.files / file).exists() for file in (upload.file, upload.labels_file) if file):
-                raise InputError("The upload expired before the audit could be saved. Upload the file again.")
-            connection.execute(
-                f"INSERT INTO audits ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
-            )
-        return str(row["id"])
-
-    def search(self, text: str = "") -> list[Entry]:
-        """Newest first. Every word must stand in the name, notes, author or file name."""
-        with self._database.transaction(writing=False) as connection:
-            entries = [Entry(**row) for row in connection.execute(f"SELECT {LISTED} FROM audits ORDER BY rowid DESC")]
-        words = text.casefold().split()
-        return [
-            each
-            for each in entries
-            if all(word in f"{each.name} {each.notes} {each.author} {each.file_name}".casefold() for word in words)
-        ]
-
-    def open(self, audit_id: str) -> SavedAudit | None:
-        with self._database.transaction(writing=False) as connection:
-            listed = connection.execute(f"SELECT {LISTED} FROM audits WHERE id = ?", (audit_id,)).fetchone()
-            row = connection.execute("SELECT * FROM audits WHERE id = ?", (audit_id,)).fetchone()
-            query = "SELECT decision, reviewer, comment, time FROM reviews WHERE audit = ? ORDER BY number"
-            reviews = [
-                replace(Review(**each), time=readable(each["time"])) for each in connection.execute(query, (audit_id,))
-            ]
-        if row is None:
-            return None
-        entry, by = Entry(**listed), f" by {row['author']}" if row["author"] else ""
-        byline = f"Saved {readable(entry.saved)}{by}, with calibkit {row['version']}"
-        return SavedAudit(
-            entry,
-            Upload(
-                row["file_name"],
-                row["file"],
-                ReadOptions.from_dict(json.loads(row["roles"])),
-                row["labels_name"],
-                row["labels_file"],
-            ),
-            Settings.from_dict(json.loads(row["settings"])),
-            json.loads(row["summary"]),
-            row["export"],
-            Report(entry.name, thaw(json.loads(row["sections"])), byline, entry.notes, reviews),
-        )
-
-    def review(self, audit_id: str, decision: str, reviewer: str, comment: str = "") -> None:
-        require_choice("decision", decision, DECISIONS)
-        _check_text(reviewer, "A review needs your name", comment)
-        if decision == "comment" and not comment.strip():
-            raise InputError("The comment is empty.")
-        with self._database.transaction() as connection:
-            added = connection.execute(
-                "INSERT INTO reviews (audit, decision, reviewer, comment, time) SELECT id, ?, ?, ?, "
-                "? FROM audits WHERE id = ?",
-                (decision, reviewer.strip(), comment.strip(), now(), audit_id),
-            )
-            if not added.rowcount:
-                raise InputError("This audit has been deleted.")
-
-    def delete(self, audit_id: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute("DELETE FROM audits WHERE id = ?", (audit_id,))
+def cards(connection: Connection, model: str | None = None) -> list[AuditCard]:
+    """Oldest first, with the archived ones."""
+    return _cards(connection, "TRUE") if model is None else _cards(connection, "name = ?", model)
 
 
-def _check_text(name: str, if_missing: str, text: str) -> None:
-    if not name.strip():
-        raise InputError(f"{if_missing}.")
-    if len(name) > MAX_NAME or len(text) > MAX_TEXT:
-        raise InputError(f"A name can have {MAX_NAME} characters, and notes or a comment {MAX_TEXT:,}. Shorten it.")
+def card(connection: Connection, audit_id: str) -> AuditCard | None:
+    return next(iter(_cards(connection, "id = ?", audit_id)), None)
+
+
+def with_fingerprint(connection: Connection, fingerprint: str) -> list[AuditCard]:
+    return _cards(connection, "fingerprint = ?", fingerprint)
+
+
+def model_names(connection: Connection) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT DISTINCT name FROM audits")]
+
+
+def summary(connection: Connection, audit_id: str) -> dict[str, Any]:
+    return json.loads(connection.execute("SELECT summary FROM audits WHERE id = ?", (audit_id,)).fetchone()[0])
+
+
+def contents(connection: Connection, audit_id: str) -> tuple[Upload, Results]:
+    query = "SELECT audits.*, gate FROM audits JOIN versions ON audit = id WHERE id = ?"
+    row = connection.execute(query, (audit_id,)).fetchone()
+    options = ReadOptions.from_dict(json.loads(row["roles"]))
+    upload = Upload(row["file_name"], row["file"], options, row["labels_name"], row["labels_file"])
+    parsed = {name: json.loads(row[name] or "null") for name in ("settings", "summary", "sections", "gate")}
+    return upload, Results(export=row["export"], **parsed)
+
+
+def reviews(connection: Connection, audit_id: str) -> list[StoredReview]:
+    query = "SELECT decision, reviewer, comment, time FROM reviews WHERE audit = ? ORDER BY number"
+    return [StoredReview(**row) for row in connection.execute(query, (audit_id,))]
+
+
+def add_review(connection: Connection, audit_id: str, review: StoredReview) -> None:
+    insert(connection, "reviews", {"audit": audit_id} | asdict(review))
+
+
+def set_archived(connection: Connection, audit_id: str, is_archived: bool) -> None:
+    statement = "INSERT INTO archived VALUES (?)" if is_archived else "DELETE FROM archived WHERE audit = ?"
+    connection.execute(statement, (audit_id,))
+
+
+def delete(connection: Connection, audit_id: str) -> None:
+    connection.execute("DELETE FROM audits WHERE id = ?", (audit_id,))
+
+
+def _cards(connection: Connection, condition: str, *values: str) -> list[AuditCard]:
+    rows = connection.execute(LISTED.format(condition), values)
+    return [replace(AuditCard(**row), is_archived=bool(row["is_archived"])) for row in rows]

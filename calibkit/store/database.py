@@ -1,48 +1,43 @@
-"""The data folder and its format. Every change is one transaction, so a crash leaves it whole."""
+"""The data folder. Every change is one transaction, so a crash leaves it whole."""
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from calibkit.errors import InputError
+from calibkit.store.schema import FORMAT, MIGRATIONS
 
-# Entry n takes the store from format n to n + 1. Released entries never change: add one.
-MIGRATIONS = (
-    (
-        """CREATE TABLE uploads (
-            token TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT NOT NULL, labels_name TEXT, labels_file TEXT,
-            roles TEXT NOT NULL, expires REAL NOT NULL)""",
-        """CREATE TABLE audits (
-            id TEXT PRIMARY KEY, name TEXT NOT NULL, notes TEXT NOT NULL, author TEXT NOT NULL, saved TEXT NOT NULL,
-            version TEXT NOT NULL, outcome TEXT NOT NULL, level TEXT NOT NULL,
-            file_name TEXT NOT NULL, file TEXT NOT NULL, labels_name TEXT, labels_file TEXT,
-            roles TEXT NOT NULL, settings TEXT NOT NULL, summary TEXT NOT NULL, export TEXT, sections TEXT NOT NULL)""",
-        """CREATE TABLE reviews (
-            number INTEGER PRIMARY KEY, audit TEXT NOT NULL REFERENCES audits ON DELETE CASCADE,
-            decision TEXT NOT NULL, reviewer TEXT NOT NULL, comment TEXT NOT NULL, time TEXT NOT NULL)""",
-        "CREATE INDEX reviews_by_audit ON reviews (audit)",
-        "CREATE TRIGGER audits_are_immutable BEFORE UPDATE ON audits BEGIN SELECT RAISE(ABORT, 'immutable'); END",
-        "CREATE TRIGGER reviews_are_immutable BEFORE UPDATE ON reviews BEGIN SELECT RAISE(ABORT, 'append-only'); END",
-        """CREATE TRIGGER reviews_go_only_with_their_audit BEFORE DELETE ON reviews
-            WHEN EXISTS (SELECT 1 FROM audits WHERE id = OLD.audit) BEGIN SELECT RAISE(ABORT, 'append-only'); END""",
-    ),
-)
-FORMAT = len(MIGRATIONS)
+DATABASE_FILE = "calibkit.sqlite"
+
+
+class StorageError(InputError):
+    """The disk is at fault, not what was asked."""
 
 
 def default_folder() -> Path:
     return Path(os.environ.get("CALIBKIT_DATA_DIR") or platformdirs.user_data_dir("calibkit"))
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def insert(connection: sqlite3.Connection, table: str, row: Mapping[str, object]) -> None:
+    """The table and the keys are ours, never a user's."""
+    connection.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f':{key}' for key in row)})", row)
+
+
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = folder / "files"
-        with _storage_errors():
+        with storage_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.files.mkdir(exist_ok=True)
         with self.transaction() as connection:
@@ -59,27 +54,33 @@ class Database:
 
     @contextmanager
     def transaction(self, writing: bool = True) -> Iterator[sqlite3.Connection]:
-        with _storage_errors(), closing(self._connect()) as connection:
+        with storage_errors(), closing(self._connect()) as connection:
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             # Closing without this commit rolls everything back.
             yield connection
             connection.execute("COMMIT")
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.folder / "calibkit.sqlite", timeout=30, isolation_level=None)
+        connection = sqlite3.connect(self.folder / DATABASE_FILE, timeout=30, isolation_level=None)
         connection.row_factory = sqlite3.Row
         for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
 
+@cache
+def opened(folder: Path) -> Database:
+    """For a server, which checks and migrates its folder once."""
+    return Database(folder)
+
+
 @contextmanager
-def _storage_errors() -> Iterator[None]:
+def storage_errors() -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.DatabaseError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise InputError(
+        raise StorageError(
             f"The data folder cannot be used: {cause}. Nothing was saved or changed. "
             "Ask the host to check its free disk space and permissions."
         ) from None

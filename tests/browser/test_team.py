@@ -30,7 +30,7 @@ PROVIDER = ROOT / ".venv" / "provider" / "bin" / "oidc-provider-mock"
 
 
 def save(page, name):
-    type_in(go(page, "report"), "Name", name).get_by_role("button", name="Save the audit").click()
+    type_in(go(page, "report"), "Model name", name).get_by_role("button", name="Save the audit").dblclick()
     page.wait_for_url("**audit=*", timeout=120_000)
     return settle(page).url
 
@@ -53,18 +53,30 @@ def test_a_saved_audit_outlives_the_server_and_is_signed_in_a_second_browser(bro
         assert metrics(reviewer) == numbers
 
 
-def test_saved_audits_are_searched_compared_and_deleted(page, server):
-    first = save(open_example(page, server, "Three notions"), "version one")
-    save(open_example(page, server, "Handwritten digits"), "version two")
-    visit(page, f"{server}/saved").get_by_text("Compare two versions").click()
-    assert "Confidence ECE" in text(settle(page))
-    assert "version two" not in text(type_in(page, "Search", "ONE")) and "version one" in text(page)
+def test_a_models_versions_are_compared_searched_archived_and_purged(page, server):
+    first = save(open_example(page, server, "Three notions"), "animals")
+    save(open_example(page, server, "Handwritten digits"), "Animals")
+    assert "0 of 1 model has an approved version, and 2 audits wait" in text(go(page, "saved"))
+    page.get_by_role("link", name="Versions").click()
+    assert "Confidence ECE" in text(settle(page)) and page.locator(".js-plotly-plot").count() == 2
+    page.get_by_role("link", name="All models").click()
+    assert "version 2" not in text(type_in(settle(page), "Search", "NOTIONS")) and "version 1" in text(page)
     for tab in visit(page, first).get_by_role("tab").all():
         tab.click()
         assert "could not finish" not in text(settle(page))
-    assert "version two" in text(press(page, "All saved audits"))
-    press(press(visit(page, first), "Delete"), "Delete for good")
+    assert "is archived" in text(press(press(page, "Archive"), "Archive this audit"))
+    press(press(page, "Purge"), "Purge for good")
     assert "No saved audit has this link" in text(visit(page, first))
+
+
+def test_a_review_is_stored_whatever_another_browser_did_meanwhile(visitor, server, tmp_path):
+    link = save(open_example(one := visitor(), server, "Three notions"), "contested")
+    press(type_in(one, "Your name", "Ada"), "Approve")
+    other = type_in(type_in(visit(visitor(), link), "Your name", "Bo"), "Comment", "Not with this map.")
+    press(type_in(one, "Comment", "A second thought."), "Comment")
+    assert "Rejected" in text(press(other, "Reject")) and "A second thought." in text(other)
+    assert "Not with this map." not in text(one)
+    assert "Not with this map." in download(one, "Report", tmp_path).read_text()
 
 
 def test_ten_sessions_at_once_each_see_only_their_own_file(visitor, server, tmp_path):
@@ -94,7 +106,7 @@ def guarded(browser, tmp_path_factory):
     folder, port, provider_port = tmp_path_factory.mktemp("guarded"), free_port(), free_port()
     people = [
         {"sub": "analyst", "email": "analyst@team.example"},
-        {"sub": "reviewer", "email": "Reviewer@Other.example"},
+        {"sub": "reviewer", "email": "Reviewer@Other.example", "groups": ["Model Risk"]},
         {"sub": "stranger", "email": "stranger@not-team.example"},
         {"sub": "unverified", "email": "unverified@team.example", "email_verified": False},
     ]
@@ -106,7 +118,8 @@ def guarded(browser, tmp_path_factory):
         "CALIBKIT_OIDC_CLIENT_SECRET": secrets.token_hex(8),
         "CALIBKIT_COOKIE_SECRET": secrets.token_hex(32),
         "CALIBKIT_ALLOW": "team.example, reviewer@other.example",
-        "CALIBKIT_PUBLIC_URL": f"http://127.0.0.1:{port}",
+        "CALIBKIT_REVIEWERS": "group:Model Risk",
+        "CALIBKIT_PUBLIC_URL": f"HTTP://127.0.0.1:{port}/",
         "NO_PROXY": "127.0.0.1",
     }
     with (
@@ -129,6 +142,8 @@ def test_signed_out_people_get_nothing_and_a_link_survives_the_sign_in(visitor, 
     with analyst.expect_download() as started:
         analyst.locator("[data-testid=stDownloadButton]").get_by_role("button", name="Export").click()
     assert analyst.request.get(started.value.url).ok
+
+    assert analyst.get_by_role("button", name="Approve").is_disabled()
 
     outsider = visitor()
     assert outsider.request.get(started.value.url).status == 403

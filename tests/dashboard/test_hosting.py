@@ -1,35 +1,34 @@
 import asyncio
+import re
+from unittest import mock
 
 import pytest
+from streamlit import config
+from streamlit.web.server.starlette.starlette_websocket import _is_origin_allowed
 
-from calibkit import InputError
-from calibkit.dashboard.hosting import Guard, SignIn, sign_in
-
-
-@pytest.mark.parametrize(
-    ("address", "is_allowed"),
-    [
-        ("a@team.example", True),
-        ("A@TEAM.example", True),
-        ("one@other.example", True),
-        ("two@other.example", False),
-        ("a@not-team.example", False),
-        ("a@sub.team.example", False),
-        ("team.example@else.example", False),
-        ("team.example", False),
-        (None, False),
-    ],
-)
-def test_the_allow_list_takes_whole_addresses_and_whole_domains(address, is_allowed):
-    rules = SignIn(("team.example", "one@other.example"))
-    assert rules.allows({"is_logged_in": True, "email": address}) == is_allowed
-    assert not rules.allows({"email": address})
+from calibkit.dashboard.guard import Guard
+from calibkit.dashboard.hosting import completed_claims
+from tests.support import ROOT
 
 
-def test_half_a_sign_in_configuration_is_refused(monkeypatch):
-    monkeypatch.setenv("CALIBKIT_OIDC_CLIENT_ID", "calibkit")
-    with pytest.raises(InputError, match=r"partly set up.*CALIBKIT_ALLOW"):
-        sign_in()
+@pytest.fixture(autouse=True)
+def forget_allowed_hosts():
+    yield
+    config.set_option("server.allowedHosts", [])
+
+
+def reaches_streamlit(kind, host, origin=None, path="/"):
+    reached = []
+
+    async def streamlit(scope, *_):
+        passed = {name.decode(): value.decode() for name, value in scope["headers"]}
+        # With any other origin, Streamlit would look up this machine's address outside.
+        assert passed.get("origin", passed["host"]).endswith(passed["host"])
+        reached.append(kind == "http" or _is_origin_allowed(passed.get("origin"), passed["host"]))
+
+    headers = [(b"host", host.encode()), *([(b"origin", origin.encode())] if origin else [])]
+    asyncio.run(Guard(streamlit)({"type": kind, "path": path, "headers": headers}, None, mock.AsyncMock()))
+    return reached == [True]
 
 
 @pytest.mark.parametrize(
@@ -37,12 +36,58 @@ def test_half_a_sign_in_configuration_is_refused(monkeypatch):
     [("http://127.0.0.1:8501", True), ("https://public.example", True), ("https://else.example", False)],
 )
 def test_a_foreign_origin_never_reaches_streamlit_and_its_address_look_up(monkeypatch, origin, is_passed_on):
-    seen = []
+    monkeypatch.setenv("CALIBKIT_PUBLIC_URL", "https://Public.example:443")
+    assert reaches_streamlit("websocket", "127.0.0.1:8501", origin) == is_passed_on
 
-    async def note(first, *_):
-        seen.append(first["type"])
 
+@pytest.mark.parametrize("kind", ["http", "websocket"])
+@pytest.mark.parametrize(
+    ("host", "is_ours"),
+    [
+        ("localhost:8501", True),
+        ("[::1]:8501", True),
+        ("192.0.2.7:8501", True),
+        ("alias.example:8501", True),
+        ("rebound.example:8501", False),
+        ("127.0.0.1.rebound.example", False),
+    ],
+)
+def test_only_our_own_names_and_numeric_addresses_are_answered(monkeypatch, kind, host, is_ours):
+    monkeypatch.setenv("CALIBKIT_ALLOWED_HOSTS", "other.example, Alias.example:8501")
+    assert reaches_streamlit(kind, host, f"http://{host}") == is_ours
+    assert "alias.example" in config.get_option("server.allowedHosts")
+
+
+def test_a_proxy_that_passes_its_own_host_name_keeps_working(monkeypatch):
+    assert reaches_streamlit("http", "upstream:8501", path="/_stcore/health")
     monkeypatch.setenv("CALIBKIT_PUBLIC_URL", "https://public.example")
-    scope = {"type": "websocket", "headers": [(b"host", b"127.0.0.1:8501"), (b"origin", origin.encode())]}
-    asyncio.run(Guard(note)(scope, None, note))
-    assert seen == ["websocket" if is_passed_on else "websocket.close"]
+    assert reaches_streamlit("http", "upstream:8501")
+    assert reaches_streamlit("websocket", "upstream:8501", "https://public.example")
+    assert not reaches_streamlit("websocket", "rebound.example", "http://rebound.example")
+
+
+@pytest.mark.parametrize(
+    ("in_token", "subject", "expected"),
+    [
+        ({}, "7", {"email": "a@team.example", "email_verified": False, "groups": ["ml"]}),
+        ({}, "someone else", {}),
+        ({"email": "b@team.example", "groups": ["risk"]}, "7", {}),
+    ],
+)
+def test_claims_that_the_id_token_lacks_are_asked_of_user_info(in_token, subject, expected):
+    client = mock.AsyncMock()
+    client.load_server_metadata.return_value = {"userinfo_endpoint": "set"}
+    client.userinfo.return_value = {
+        "sub": subject,
+        "email": "a@team.example",
+        "email_verified": False,
+        "groups": ["ml"],
+    }
+    claims = asyncio.run(completed_claims(client, {"userinfo": {"sub": "7"} | in_token}, ["email", "groups"]))
+    assert claims == {"sub": "7"} | in_token | expected
+
+
+def test_compose_keeps_the_data_in_its_volume_whatever_the_env_file_says():
+    compose = (ROOT / "compose.yaml").read_text()
+    mounted = re.search(r"- data:(\S+)", compose)[1]
+    assert re.search(rf"environment:\n +CALIBKIT_DATA_DIR: {mounted}\n", compose)

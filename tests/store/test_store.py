@@ -1,4 +1,6 @@
+import hashlib
 import json
+import os
 import resource
 import shutil
 import signal
@@ -6,159 +8,205 @@ import sqlite3
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from unittest import mock
 
 import pytest
 
 import calibkit as ck
-from calibkit.audit.audit import study_of
 from calibkit.reading.reader import read_predictions
 from calibkit.report.document import freeze
 from calibkit.report.html import render_report
-from calibkit.store.audits import Audits
-from calibkit.store.database import FORMAT, Database
-from calibkit.store.uploads import Uploads
-from tests.support import EXAMPLES, FROZEN, HOSTILE
+from calibkit.service import administration
+from calibkit.service.permissions import ANYONE
+from calibkit.service.registry import Registry
+from calibkit.service.uploads import Uploads, sweep
+from calibkit.store.database import Database
+from calibkit.store.schema import FORMAT
+from tests.support import FROZEN, ROOT
+from tests.team import FILE, save
 
-FILE = EXAMPLES / "three_notions.csv"
-# Saves an audit, and is killed as the given SQL statement begins, or while the data file is being written.
-DYING_SAVE = """
+# Is killed as a transaction that ran the given SQL commits, or else while a data file is being written.
+DYING = """
 import os, signal, sys
 from pathlib import Path
-from tests.store.test_store import Audits, Database, FILE, Uploads, save
+from calibkit.store.database import Database
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
-database, connect = Database(Path(sys.argv[1])), Database._connect
+connect = Database._connect
 def watched(self):
-    connection = connect(self)
+    connection, seen = connect(self), []
+    # So small that the changes reach the file before the commit.
     connection.execute("PRAGMA cache_size = 1")
-    seen = []
     def trace(sql):
-        if sql == "COMMIT" and "INTO audits" in seen[-1]:
+        if sql == "COMMIT" and any(sys.argv[2] in each for each in seen):
             die()
         seen.append(sql)
     connection.set_trace_callback(trace)
     return connection
-if sys.argv[2] == "commit":
-    Database._connect = watched
-else:
+Database._connect = watched
+if sys.argv[2] == "a data file":
     os.fsync = die
-save(database, "half", FILE.read_bytes() + b"\\n")
+database = Database(Path(sys.argv[1]))
+from tests.team import FILE, save
+save(database, "half", content=FILE.read_bytes() + b"\\n")
 """
 
 
-def save(database, name, content=None, notes=""):
-    upload = Uploads(database).add("notions.csv", content or FILE.read_bytes())
-    return Audits(database).save(study_of(ck.Audit(ck.read(FILE), ck.Settings(alpha=0.2))), upload, name, notes, "Ada")
+def kill_during(folder, moment):
+    run = subprocess.run([sys.executable, "-c", DYING, folder, moment], cwd=ROOT, check=False)
+    assert run.returncode == -signal.SIGKILL
 
 
-@pytest.fixture
-def database(tmp_path):
-    return Database(tmp_path / "data")
+def a_day_later():
+    return mock.patch("time.time", return_value=time.time() + 25 * 3600)
 
 
-def test_a_saved_audit_opens_with_its_own_results_and_reviews(database):
-    audit_id, expected = (
-        save(database, HOSTILE[0], notes="'); DROP TABLE audits; --"),
-        ck.Audit(ck.read(FILE), ck.Settings(alpha=0.2)),
-    )
-    for decision in ("reject", "approve", "comment"):
-        Audits(database).review(audit_id, decision, HOSTILE[1], "why")
-    saved = Audits(Database(database.folder)).open(audit_id)
-    assert (saved.summary, saved.export) == (expected.summary(), expected.export().to_json())
-    assert [review.decision for review in saved.report.reviews] == ["reject", "approve", "comment"]
-    assert (saved.entry.name, saved.entry.decision, len(audit_id)) == (HOSTILE[0], "approve", 22)
-    assert "<img src=x" not in render_report(saved.report)
+@contextmanager
+def no_file_beyond(size):
+    """Python ignores the signal, so a write past this size fails as it does on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-def test_audits_and_reviews_cannot_be_rewritten(database):
-    Audits(database).review(save(database, "a"), "approve", "Ada")
-    for statement in ("UPDATE audits SET name = 'b'", "UPDATE reviews SET decision = 'reject'", "DELETE FROM reviews"):
+def query(folder, statement):
+    with closing(sqlite3.connect(folder / "calibkit.sqlite")) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_audits_reviews_and_the_log_cannot_be_rewritten(database):
+    Registry(database, ANYONE).review(save(database, "a"), "approve", typed_name="Ada")
+    for statement in (
+        "UPDATE audits SET name = 'b'",
+        "UPDATE versions SET model_version = '2'",
+        "UPDATE reviews SET decision = 'reject'",
+        "DELETE FROM reviews",
+        "UPDATE log SET actor = 'Eve'",
+        "DELETE FROM log",
+    ):
         with pytest.raises(ck.InputError, match=r"immutable|append-only"), database.transaction() as connection:
             connection.execute(statement)
 
 
-def test_search_takes_words_literally(database):
-    save(database, "Churn v1", notes="100% recall")
-    save(database, "Fraud v2")
-    found = {text: [entry.name for entry in Audits(database).search(text)] for text in ("", "V1 churn", "%", "_")}
-    assert found == {"": ["Fraud v2", "Churn v1"], "V1 churn": ["Churn v1"], "%": ["Churn v1"], "_": []}
-
-
-def test_uploads_expire_but_a_saved_audit_keeps_its_file_until_it_is_deleted(database):
-    uploads, audit_id = Uploads(database), save(database, "kept")
+def test_uploads_expire_but_a_saved_audit_keeps_its_file_until_it_is_purged(database):
+    uploads, registry, audit_id = Uploads(database, ANYONE), Registry(database, ANYONE), save(database, "kept")
     loose = uploads.add("loose.csv", b"y,p\n1,0.5\n")
     assert uploads.find(loose.token) == loose
-    with mock.patch("time.time", return_value=time.time() + 25 * 3600):
+    with a_day_later():
         assert uploads.find(loose.token) is None
-        uploads.sweep()
+        registry.set_archived(audit_id, True)
+        sweep(database)
         assert [path.read_bytes() for path in database.files.iterdir()] == [FILE.read_bytes()]
-        Audits(database).delete(audit_id)
-        uploads.sweep()
+        registry.purge(audit_id)
     assert not list(database.files.iterdir())
-    assert Audits(database).open(audit_id) is None
 
 
-@pytest.mark.parametrize("moment", ["file", "commit"])
+def test_a_sweep_removes_only_what_the_store_wrote(tmp_path):
+    theirs = {"notes.txt": b"a", "video.part": b"b", "sub/deep.csv": b"c", hashlib.sha256(b"d").hexdigest(): b"d"}
+    (tmp_path / "files" / "sub").mkdir(parents=True)
+    for name, content in (theirs | {f".{'0' * 64}.0123abcd.part": b"left by a crash"}).items():
+        (tmp_path / "files" / name).write_bytes(content)
+        os.utime(tmp_path / "files" / name, (0, 0))
+    database = Database(tmp_path)
+    for content in (b"d", b"ours"):
+        Uploads(database, ANYONE).add("upload.csv", content)
+    with a_day_later():
+        sweep(database)
+    left = [path for path in database.files.rglob("*") if path.is_file()]
+    assert {str(path.relative_to(database.files)): path.read_bytes() for path in left} == theirs
+
+
+@pytest.mark.parametrize("moment", ["a data file", "INTO audits"])
 def test_a_kill_during_a_save_leaves_earlier_audits_whole_and_no_half_one(database, moment):
-    before = Audits(database).open(audit_id := save(database, "earlier"))
-    run = subprocess.run(
-        [sys.executable, "-c", DYING_SAVE, database.folder, moment], cwd=FROZEN.parents[1], check=False
-    )
-    assert run.returncode == -signal.SIGKILL
-    audits = Audits(Database(database.folder))
-    assert [entry.name for entry in audits.search()] == ["earlier"]
-    assert render_report(audits.open(audit_id).report) == render_report(before.report)
-    assert audits.open(save(database, "later", FILE.read_bytes() + b"\n")).summary == before.summary
+    before = Registry(database, ANYONE).open(audit_id := save(database, "earlier"))
+    kill_during(database.folder, moment)
+    registry = Registry(Database(database.folder), ANYONE)
+    assert [each.model for each in registry.audits()] == [each.model for each in registry.record()] == ["earlier"]
+    assert registry.open(audit_id) == before
+    assert registry.open(save(database, "later", content=FILE.read_bytes() + b"\n")).results == before.results
 
 
 def test_a_full_disk_gives_a_message_and_changes_nothing(database):
-    audit_id, limits = save(database, "earlier"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    # Python ignores the signal, so a write past this size fails as it does on a full disk.
-    resource.setrlimit(resource.RLIMIT_FSIZE, ((database.folder / "calibkit.sqlite").stat().st_size, limits[1]))
-    try:
+    audit_id = save(database, "earlier")
+    with no_file_beyond((database.folder / "calibkit.sqlite").stat().st_size):
         with pytest.raises(ck.InputError, match="disk space"):
             save(database, "too much")
         with pytest.raises(ck.InputError, match="could not be stored"):
-            Uploads(database).add("large.csv", b"0" * 5_000_000)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert [entry.id for entry in Audits(database).search()] == [audit_id]
+            Uploads(database, ANYONE).add("large.csv", b"0" * 5_000_000)
+    assert [each.id for each in Registry(database, ANYONE).audits()] == [audit_id]
     assert len(list(database.files.iterdir())) == 1
 
 
-def test_simultaneous_reviews_are_all_kept(database):
-    audit_id = save(database, "busy")
-    with ThreadPoolExecutor(10) as pool:
-        list(pool.map(lambda number: Audits(database).review(audit_id, "approve", f"r{number}"), range(30)))
-    assert len(Audits(database).open(audit_id).report.reviews) == 30
+def test_with_no_room_at_all_the_sweep_frees_files_and_audits_stay_readable(database):
+    audit_id = save(database, "earlier")
+    Uploads(database, ANYONE).add("expired.csv", b"0" * 1000)
+    with a_day_later(), no_file_beyond(0), mock.patch("logging.Logger.warning") as warning:
+        sweep(database)
+        saved = Registry(Database(database.folder), ANYONE).open(audit_id)
+    assert warning.called and saved.card.model == "earlier"
+    assert [path.read_bytes() for path in database.files.iterdir()] == [FILE.read_bytes()]
 
 
 def test_a_newer_store_is_refused_and_left_untouched(database):
-    with closing(sqlite3.connect(path := database.folder / "calibkit.sqlite")) as connection:
-        connection.execute(f"PRAGMA user_version = {FORMAT + 1}")
-    before = path.read_bytes()
+    query(database.folder, f"PRAGMA user_version = {FORMAT + 1}")
+    before = (database.folder / "calibkit.sqlite").read_bytes()
     with pytest.raises(ck.InputError, match="newer"):
         Database(database.folder)
-    assert path.read_bytes() == before
+    assert (database.folder / "calibkit.sqlite").read_bytes() == before
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_each_frozen_store_opens_whole(tmp_path, version):
     shutil.unpack_archive(FROZEN / f"store-{version}.tar.gz", tmp_path, filter="data")
-    with closing(sqlite3.connect(tmp_path / "calibkit.sqlite")) as connection:
-        stored = connection.execute("SELECT id, summary, sections FROM audits").fetchall()
+    assert query(tmp_path, "PRAGMA user_version") == [(version,)]
+    stored = query(tmp_path, "SELECT id, name, summary, sections FROM audits")
     database = Database(tmp_path)
-    assert len(stored) == len(Audits(database).search()) > 1
-    for audit_id, summary, sections in stored:
-        saved = Audits(database).open(audit_id)
-        assert saved.summary == json.loads(summary)
+    registry = Registry(database, ANYONE)
+    sweep(database)
+    assert len(stored) == len(registry.audits()) > 1
+    for audit_id, name, summary, sections in stored:
+        saved = registry.open(audit_id)
+        assert (saved.card.model, saved.results.summary) == (name, json.loads(summary))
         assert json.loads(json.dumps(freeze(saved.report.sections))) == json.loads(sections)
         assert saved.report.reviews[0].reviewer in render_report(saved.report)
-        assert ck.Export(json.loads(saved.export)).to_json() == saved.export
-        data = read_predictions(Uploads(database).path(saved.upload.file), saved.upload.options)
-        assert ck.Audit(data, saved.settings).summary("data")["sha256"] == saved.summary["data"]["sha256"]
+        assert ck.Export(json.loads(saved.results.export)).to_json() == saved.results.export
+        data = read_predictions(database.files / saved.upload.file, saved.upload.options)
+        assert ck.Audit(data, saved.settings).summary("data")["sha256"] == saved.results.summary["data"]["sha256"]
+
+
+def test_the_frozen_store_2_keeps_its_approval_archive_log_and_credentials(tmp_path):
+    shutil.unpack_archive(FROZEN / "store-2.tar.gz", tmp_path, filter="data")
+    database = Database(tmp_path)
+    model = Registry(database, ANYONE).model("Notions")
+    assert (model.approved.model_version, [each.model_version for each in model.archived]) == ("1", ["2.0-rc"])
+    actions = [each.action for each in administration.whole_log(database)]
+    assert actions == ["save", "approve", "save", "reject", "archive", "create-token", "revoke-token", "remove-person"]
+    assert [(each.name, bool(each.revoked)) for each in administration.tokens(database)] == [("nightly", True)]
+    assert administration.removed_people(database) == ["left@team.example"]
+
+
+def test_a_migration_that_is_killed_leaves_format_1_and_the_next_groups_audits_by_name(tmp_path):
+    shutil.unpack_archive(FROZEN / "store-1.tar.gz", tmp_path, filter="data")
+    with closing(sqlite3.connect(tmp_path / "calibkit.sqlite")) as connection, connection:
+        first = connection.execute("SELECT * FROM audits ORDER BY rowid").fetchone()
+        connection.execute(f"INSERT INTO audits VALUES ({', '.join('?' * len(first))})", ("again", *first[1:]))
+    tables, audits, reviews = (
+        query(tmp_path, f"SELECT * FROM {name}") for name in ("sqlite_master", "audits", "reviews")
+    )
+    kill_during(tmp_path, "CREATE TABLE log")
+    assert (tmp_path / "calibkit.sqlite-journal").exists()
+    assert query(tmp_path, "PRAGMA user_version") == [(1,)] and query(tmp_path, "SELECT * FROM sqlite_master") == tables
+
+    registry = Registry(Database(tmp_path), ANYONE)
+    assert [(each.id, each.model_version) for each in registry.model(first[1]).audits] == [
+        (first[0], "1"),
+        ("again", "2"),
+    ]
+    assert len(registry.models()) == len(audits) - 1 and len(registry.record()) == len(audits) + len(reviews)
+    assert (query(tmp_path, "SELECT * FROM audits"), query(tmp_path, "SELECT * FROM reviews")) == (audits, reviews)

@@ -47,23 +47,26 @@ def _blocks(older: Named, newer: Named) -> Iterator[Block]:
     )
 
     rows = [
-        ["Verdict", *(VERDICTS[each["calibration"]["verdict"]] if each["calibration"] else MISSING for each in both)],
-        ["Rows", *(f"{each['data']['rows']:,}" for each in both)],
+        [
+            "Calibration",
+            *(VERDICTS[each["calibration"]["verdict"]] if each["calibration"] else MISSING for each in both),
+        ],
+        ["Rows", *(f"{each['data']['rows']:,.0f}" for each in both)],
     ]
     rows += [
-        [name, *(cell(_estimate(each[part], key), written) for each in both)] for name, part, key, written in FIGURES
+        [name, *(cell(stored_estimate(each.get(part), key), written) for each in both)]
+        for name, part, key, written in FIGURES
     ]
-    differing = [name for name, value in both[0]["settings"].items() if value != both[1]["settings"].get(name)]
+    differing = [name for name, value in both[0]["settings"].items() if value != both[1]["settings"].get(name, value)]
     rows += [[f"Setting: {name}", *(str(each["settings"].get(name)) for each in both)] for name in differing]
     yield Table(["", older[0], newer[0]], [row for row in rows if set(row[1:]) != {MISSING}])
     yield Note(
-        "The numbers are as saved, each with its 95% interval. For a row-by-row test on shared rows, "
-        "use Compare models."
+        "The numbers are as saved, each with its 95% interval. For a row-by-row test on shared rows, use Compare."
     )
 
 
-def _estimate(part: dict[str, Any] | None, key: str) -> Estimate | None:
-    if part is None or (stored := part[key]) is None:
+def stored_estimate(part: dict[str, Any] | None, key: str) -> Estimate | None:
+    if part is None or (stored := part.get(key)) is None:
         return None
     numbers = (
         [stored["value"], stored["low"], stored["high"]]

@@ -1,0 +1,65 @@
+"""The calling side of the HTTP API."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import httpx
+
+from calibkit.errors import InputError
+from calibkit.service.site import API
+from calibkit.wording import quote
+
+# The answer comes only when the audit is done, and others may be ahead of it.
+TIMEOUT = httpx.Timeout(3600, connect=20)
+
+
+class Server:
+    def __init__(self, address: str, token: str) -> None:
+        if not address.lower().startswith(("http://", "https://")):
+            raise InputError(
+                f"--server takes a whole address, such as https://calibkit.example.org, not {quote(address)}."
+            )
+        if not token or not (token.isascii() and token.isprintable()):
+            raise InputError("Put a token in CALIBKIT_TOKEN. The host makes one with `calibkit token create NAME`.")
+        self._address, self._token = address.rstrip("/"), token
+
+    def submit(self, texts: Mapping[str, str], files: Mapping[str, tuple[str, BinaryIO]]) -> dict[str, Any]:
+        response = self._request("POST", "/audits", data=texts, files=files)
+        if "summary" not in (document := _json_of(response)):
+            raise self._not_ours(response)
+        return document
+
+    def fetch(self, audit_id: str, part: str) -> bytes:
+        return self._request("GET", f"/audits/{audit_id}/{part}").content
+
+    def _request(self, method: str, path: str, **body: Any) -> httpx.Response:
+        """Follows no redirect, so the token and the file go only where the user said."""
+        headers = {"authorization": f"Bearer {self._token}"}
+        try:
+            response = httpx.request(method, f"{self._address}{API}{path}", headers=headers, timeout=TIMEOUT, **body)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise InputError(
+                f"No answer from {self._address} ({error}). Check --server. Pushing again makes no second audit."
+            ) from None
+        if response.is_success:
+            return response
+        if "error" not in (document := _json_of(response)):
+            raise self._not_ours(response)
+        if response.status_code == httpx.codes.INTERNAL_SERVER_ERROR:
+            raise RuntimeError(f"The server says: {document['error']}")
+        raise InputError(str(document["error"]))
+
+    def _not_ours(self, response: httpx.Response) -> InputError:
+        moved = f", to {response.headers['location']}" if response.has_redirect_location else ""
+        return InputError(
+            f"{self._address} answered {response.status_code} {response.reason_phrase}{moved}, and not as calibkit's "
+            "API does. Give the dashboard's address with no page after it, and check its version and any proxy."
+        )
+
+
+def _json_of(response: httpx.Response) -> dict[str, Any]:
+    try:
+        document = response.json()
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}

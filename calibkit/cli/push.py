@@ -1,0 +1,62 @@
+"""Send a file to a server, which audits and saves it."""
+
+import json
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from calibkit.audit.settings_file import settings_json
+from calibkit.cli.options import FILE, audit_options, chosen_options, refuse_overwriting
+from calibkit.errors import InputError
+from calibkit.reading.writing import write_whole
+from calibkit.report.terminal import printable
+from calibkit.wording import quote
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--server", required=True, metavar="URL", help="The dashboard's address.")
+@click.option("--name", "model_name", required=True, metavar="MODEL", help="The model that this audit belongs to.")
+@click.option("--version", "model_version", default="", help="The model's version. Default: its next number.")
+@click.option("--notes", default="", help="Notes for the reviewer.")
+@click.option("--json", "as_json", is_flag=True, help="Print the audit's JSON, with its url, in place of the link.")
+@click.option("--report", type=FILE, help="Also write the saved audit's HTML report.")
+@click.option("--export", type=FILE, help="Also write the saved audit's export.")
+@click.option("--gate", is_flag=True, help="Exit with 1 if a finding fails. The audit is saved either way.")
+@click.option("--strict", is_flag=True, help="With --gate, an inconclusive verdict fails too.")
+@audit_options
+def push(file: Path, server: str, as_json: bool, gate: bool, strict: bool, **options: Any) -> None:
+    """Audit a file on a server, save it under a model, and print the link. The token comes from CALIBKIT_TOKEN."""
+    # Imported here, because no other command needs an HTTP client.
+    from calibkit.cli.client import Server
+
+    if strict and not gate:
+        raise InputError("--strict only tightens the gate. Add --gate.")
+    outputs = {name: options.pop(name) for name in ("report", "export")}
+    refuse_overwriting(list(outputs.values()), [file, options["labels"], options["settings"]])
+    texts = {"name": options.pop("model_name"), "version": options.pop("model_version"), "notes": options.pop("notes")}
+    texts["settings"] = settings_json(*chosen_options(options))
+    remote = Server(server, os.environ.get("CALIBKIT_TOKEN", "").strip())
+    with ExitStack() as stack:
+        paths = {"file": file, "labels": options["labels"]}
+        files = {part: (path.name, stack.enter_context(_open(path))) for part, path in paths.items() if path}
+        saved = remote.submit(texts, files)
+    click.echo(printable(f"{saved['model']}, version {saved['version']}: {saved['outcome']}."), err=True)
+    click.echo(json.dumps(saved["summary"] | {"url": saved["url"]}, indent=2) if as_json else printable(saved["url"]))
+    for part, path in outputs.items():
+        if path:
+            write_whole(path, remote.fetch(saved["id"], part))
+    if gate and (stopping := saved["gate"]["strict" if strict else "plain"]):
+        click.echo(printable(f"The gate failed: {', '.join(stopping)}."), err=True)
+        sys.exit(1)
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot open {quote(path, 200)}: {error.strerror}.") from None

@@ -1,0 +1,57 @@
+"""One model: which version is approved, how its audits have moved, and any two side by side."""
+
+import streamlit as st
+
+from calibkit.dashboard.render import download, draw, link_to, render
+from calibkit.dashboard.saved import parts
+from calibkit.report.blocks import Answer, Heading
+from calibkit.report.html import fragment
+from calibkit.report.sections.trend import Audited, trend_section
+from calibkit.service.models import Model, SavedAudit, readable
+from calibkit.service.registry import Registry
+
+TREND_AUDITS = 30
+
+
+def show_model(registry: Registry, model: Model) -> None:
+    st.html(fragment("title", model.name))
+    approved = registry.open(model.approved.id) if model.approved else None
+    draw(_standing(model, approved))
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        if approved and approved.results.export:
+            download("Approved export", "export.json", approved.results.export.encode(), primary=True)
+        if approved:
+            link_to("saved", "Approved audit", audit=approved.card.id)
+        link_to("saved", "All models")
+    newest_first = model.audits[::-1]
+    if len(model.audits) > 1:
+        recent = model.audits[-TREND_AUDITS:]
+        points = [
+            Audited(card.model_version, summary, card == model.approved)
+            for card, summary in zip(recent, registry.summaries(recent), strict=True)
+        ]
+        render(trend_section(points, len(model.audits)))
+    if model.audits:
+        draw(Heading("Audits, newest first"))
+        parts.audit_rows(newest_first, "audits")
+    if len(model.audits) > 1:
+        draw(Heading("Compare two"))
+        parts.comparison(registry, newest_first, (newest_first.index(model.approved) if model.approved else 1) or 1)
+    parts.archive_and_record(registry, model.archived[::-1], model.name)
+
+
+def _standing(model: Model, approved: SavedAudit | None) -> Answer:
+    if not model.audits:
+        return Answer("Every audit of this model is archived, so no version is approved.", "warn")
+    latest = model.audits[-1]
+    state = "was rejected" if latest.decision == "reject" else "waits for review"
+    if approved is None:
+        return Answer(f"No version is approved. The latest audit, of version {latest.model_version}, {state}.", "warn")
+    approval, is_overruled = approved.report.latest_decision, approved.card.level == "fail"
+    text = f"Version {approved.card.model_version} is approved"
+    if approval:
+        text += f", by {approval.reviewer} on {approval.time}"
+    text += ", over a failing verdict." if is_overruled else "."
+    if latest.decision != "approve":
+        text += f" The latest audit, of version {latest.model_version} on {readable(latest.saved)}, {state}."
+    return Answer(text, "warn" if is_overruled else "pass")

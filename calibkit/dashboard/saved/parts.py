@@ -1,0 +1,84 @@
+"""What the list of models and one model's page both show."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import streamlit as st
+
+from calibkit.dashboard.render import download, draw, fold, link_to, render
+from calibkit.report.blocks import Note, Table
+from calibkit.report.html import fragment
+from calibkit.report.sections.versions import versions_section
+from calibkit.service.administration import log_csv
+from calibkit.service.models import readable, title_of
+from calibkit.service.registry import Registry
+from calibkit.store.audits import AuditCard
+
+T = TypeVar("T")
+PAGE_ROWS = 15
+COMPARABLE = 500
+LOG_LINES = 50
+
+
+def mend_menu_link() -> None:
+    st.html(f"<script>{(Path(__file__).parent / 'menu_link.js').read_text()}</script>", unsafe_allow_javascript=True)
+
+
+def rows(items: Sequence[T], key: str) -> Iterator[T]:
+    """One page of the items, each inside a bordered row of its own."""
+    listing, pages = st.container(gap="xsmall"), math.ceil(len(items) / PAGE_ROWS)
+    page = st.pagination(pages, key=f"{key}-{pages}") if pages > 1 else 1
+    for item in items[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]:
+        with listing.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+            yield item
+
+
+def audit_rows(cards: Sequence[AuditCard], key: str) -> None:
+    for card in rows(cards, key):
+        st.html(fragment("entry", card, title_of(card), readable(card.saved)))
+        link_to("saved", "Open", audit=card.id)
+
+
+def comparison(registry: Registry, cards: Sequence[AuditCard], first: int = 1) -> None:
+    """`cards` are newest first. It opens on the one at `first` against the newest."""
+    offered = {card.id: card for card in cards[:COMPARABLE]}
+    labels = {
+        card.id: f"{title_of(card)} ({readable(card.saved)}, no. {len(cards) - position})"
+        for position, card in enumerate(offered.values())
+    }
+    with st.container(horizontal=True):
+        chosen = {
+            st.selectbox(name, list(offered), min(default, len(offered) - 1), labels.__getitem__)
+            for name, default in (("One audit", first), ("Another", 0))
+        }
+    both = [card for card in reversed(offered.values()) if card.id in chosen]
+    if len(both) < 2:
+        draw(Note("Choose two different audits."))
+        return
+    render(versions_section(*zip(map(title_of, both), registry.summaries(both), strict=True)))
+
+
+def archive_and_record(registry: Registry, archived: Sequence[AuditCard], model: str | None = None) -> None:
+    if archived:
+        with fold("Archived audits", "archived") as opened:
+            if opened.open:
+                audit_rows(archived, "archived")
+    with fold("Record of who did what", "log") as opened:
+        if opened.open:
+            lines = registry.record(model)
+            shown = [
+                [
+                    readable(each.time),
+                    each.actor or "not signed in",
+                    each.action,
+                    each.model,
+                    each.model_version,
+                    each.detail,
+                ]
+                for each in reversed(lines[-LOG_LINES:])
+            ]
+            draw(Table(["When", "Who", "Did", "Model", "Version", "Detail"], shown, 6))
+            draw(Note(f"The latest {len(shown):,} of {len(lines):,}. No line is ever changed or removed."))
+            download("Download the record", "record.csv", log_csv(lines))

@@ -1,0 +1,1 @@
+"""The HTTP API for pipelines, on the dashboard's port. docs/registry.md describes it."""

@@ -1,0 +1,1 @@
+"""What people and pipelines do (upload, save, review, archive), and who may. Every way in comes through here."""

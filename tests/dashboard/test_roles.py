@@ -1,0 +1,112 @@
+"""The Models page as each role sees it, with the provider's claims stood in for."""
+
+import time
+from unittest import mock
+
+import pytest
+from streamlit.testing.v1 import AppTest
+from streamlit.user_info import UserInfoProxy
+from streamlit.web.server.starlette import starlette_auth_routes
+
+from calibkit.service import administration
+from calibkit.service.permissions import ANYONE, ROLES
+from calibkit.service.registry import Registry
+from calibkit.service.uploads import Uploads
+from tests.support import ROOT
+from tests.team import FILE, NAMED_ROLES, PEOPLE, SIGN_IN, save, set_variables
+
+# The app's own checks, then one page, without the menu that would choose it.
+SCRIPT = """
+import runpy
+from unittest import mock
+import streamlit as st
+with mock.patch("streamlit.App"):
+    main = runpy.run_path({root!r} + "/app.py")["main"]
+page = mock.Mock(run=lambda: runpy.run_path({root!r} + "/pages/{name}.py"))
+with mock.patch("streamlit.navigation", return_value=page), mock.patch("streamlit.page_link"):
+    with mock.patch("streamlit.switch_page"):
+        main()
+"""
+
+
+@pytest.fixture
+def open_as(database, monkeypatch):
+    set_variables(monkeypatch, SIGN_IN | NAMED_ROLES)
+    # Loading the app replaces this, and it must be put back.
+    monkeypatch.setattr(starlette_auth_routes, "_create_oauth_client", starlette_auth_routes._create_oauth_client)
+
+    def opened(role, name="saved", **query):
+        claims = {"is_logged_in": True, "iat": time.time(), "email": PEOPLE[role].address}
+        monkeypatch.setattr(UserInfoProxy, "to_dict", mock.Mock(return_value=claims))
+        page = AppTest.from_string(SCRIPT.format(root=str(ROOT), name=name), default_timeout=60)
+        page.query_params.update(query)
+        assert not page.run().exception
+        return page
+
+    return opened
+
+
+def press(page, label):
+    """Whether it was on offer."""
+    found = [each for each in page.button if each.label == label and not each.disabled]
+    assert not (found and found[0].click().run().exception)
+    return bool(found)
+
+
+def words(page):
+    return " ".join(each.proto.body for each in page.get("html"))
+
+
+@pytest.mark.parametrize(
+    ("role", "expected"),
+    [
+        ("viewer", []),
+        ("analyst", ["comment"]),
+        ("reviewer", ["comment", "approve", "reject", "archive", "unarchive"]),
+        ("admin", ["comment", "approve", "reject", "archive", "unarchive", "purge"]),
+    ],
+)
+def test_each_role_is_offered_and_can_do_just_its_own_actions(database, open_as, role, expected):
+    audit_id, host = save(database, "churn"), Registry(database, ANYONE)
+    page = open_as(role, audit=audit_id)
+    assert "churn, version 1" in words(page)
+    for label in ("Comment", "Approve", "Reject"):
+        for box in page.text_area:
+            box.set_value("why")
+        press(page, label)
+    assert ("Continue from here" in [each.label for each in page.button]) == (role != "viewer")
+    press(page, "Archive this audit")
+    for label in ("Bring back", "Purge for good"):
+        host.set_archived(audit_id, True)
+        press(page.run(), label)
+    assert [each.action for each in host.record() if each.actor == PEOPLE[role].name] == expected
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_all_but_viewers_upload_and_save(database, open_as, role):
+    upload, is_allowed = Uploads(database, ANYONE).add("notions.csv", FILE.read_bytes()), role != "viewer"
+    assert press(open_as(role, "report", data=upload.token), "Save the audit") == is_allowed
+    assert [each.author for each in Registry(database, ANYONE).audits()] == ([PEOPLE[role].name] if is_allowed else [])
+    press(page := open_as(role, "upload"), "Three notions")
+    assert ("data" in page.query_params) == is_allowed
+
+
+@pytest.mark.parametrize("meanwhile", ["archived", "purged", "removed", "no reason"])
+def test_a_refused_review_says_why_and_keeps_its_text(database, open_as, meanwhile):
+    audit_id, host = save(database, "churn", is_failing=True), Registry(database, ANYONE)
+    page, typed = open_as("reviewer", audit=audit_id), " " if meanwhile == "no reason" else "A long argument."
+    page.text_area[0].set_value(typed)
+    host.set_archived(audit_id, meanwhile in ("archived", "purged"))
+    if meanwhile == "purged":
+        host.purge(audit_id)
+    if meanwhile == "removed":
+        administration.set_removed(database, PEOPLE["reviewer"].address, True)
+    assert press(page, "Approve") and "Your review was not stored" in words(page)
+    assert [each.value for each in [*page.code, *page.text_area]][-1] == typed
+    assert "approve" not in [each.action for each in host.record()]
+    assert meanwhile != "removed" or "churn" not in words(page)
+
+
+def test_an_author_is_told_that_another_must_approve(database, open_as):
+    page = open_as("admin", audit=save(database, "churn", actor=PEOPLE["admin"]))
+    assert not press(page, "Approve") and "another reviewer must approve" in words(page)
