@@ -16,7 +16,7 @@ def _page_only(page: str, menu: str, title: str, icon: str) -> Topic:
 
 _IN_MENU_ORDER = (
     upload.TOPIC,
-    _page_only("saved", "Data", "Saved audits", "inventory_2"),
+    _page_only("saved", "Data", "Models", "inventory_2"),
     overview.TOPIC,
     _page_only("compare", "Audit", "Compare models", "compare_arrows"),
     _page_only("report", "Audit", "Report and export", "description"),
