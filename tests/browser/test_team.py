@@ -3,6 +3,8 @@
 import html
 import json
 import secrets
+import uuid
+from contextlib import nullcontext
 from urllib.parse import urlsplit
 
 import pytest
@@ -24,9 +26,18 @@ from tests.browser.driver import (
     type_in,
     visit,
 )
+from tests.browser.proxy import NGINX, nginx
 from tests.support import HOSTILE, ROOT, frame_of
 
-PROVIDER = ROOT / ".venv" / "provider" / "bin" / "oidc-provider-mock"
+PROVIDER = ROOT / ".venv" / "provider" / "bin" / "python"
+# As Authelia does, it leaves the address out of the ID token, and gives it only at UserInfo.
+PROVIDER_SCRIPT = """
+from oidc_provider_mock import __main__, _app
+whole = _app.OpenIDCode.generate_user_info
+_app.OpenIDCode.generate_user_info = lambda *given: {k: v for k, v in whole(*given).items() if "email" not in k}
+__main__.run()
+"""
+GROUPS = ["Model Risk", *(str(uuid.uuid5(uuid.NAMESPACE_OID, str(number))) for number in range(39))]
 
 
 def save(page, name):
@@ -101,16 +112,19 @@ def test_an_open_server_behind_a_public_address_says_so(page, server, tmp_path):
 
 @pytest.fixture(scope="module")
 def guarded(browser, tmp_path_factory):
+    """A server with sign-in and, where nginx is installed, behind it."""
     if not PROVIDER.exists():
         pytest.skip("`make test` installs the sign-in provider")
     folder, port, provider_port = tmp_path_factory.mktemp("guarded"), free_port(), free_port()
+    public_port = free_port() if NGINX else port
     people = [
         {"sub": "analyst", "email": "analyst@team.example"},
-        {"sub": "reviewer", "email": "Reviewer@Other.example", "groups": ["Model Risk"]},
+        {"sub": "reviewer", "email": "Reviewer@Other.example", "groups": GROUPS},
         {"sub": "stranger", "email": "stranger@not-team.example"},
         {"sub": "unverified", "email": "unverified@team.example", "email_verified": False},
     ]
-    command = [PROVIDER, "-p", str(provider_port), *(f"--user-claims={json.dumps(each)}" for each in people)]
+    command = [PROVIDER, "-c", PROVIDER_SCRIPT, "-p", str(provider_port)]
+    command += [f"--user-claims={json.dumps(each)}" for each in people]
     issuer = f"http://127.0.0.1:{provider_port}"
     environment = {
         "CALIBKIT_OIDC_ISSUER": issuer,
@@ -119,14 +133,15 @@ def guarded(browser, tmp_path_factory):
         "CALIBKIT_COOKIE_SECRET": secrets.token_hex(32),
         "CALIBKIT_ALLOW": "team.example, reviewer@other.example",
         "CALIBKIT_REVIEWERS": "group:Model Risk",
-        "CALIBKIT_PUBLIC_URL": f"HTTP://127.0.0.1:{port}/",
+        "CALIBKIT_PUBLIC_URL": f"HTTP://127.0.0.1:{public_port}/",
         "NO_PROXY": "127.0.0.1",
     }
     with (
         running(command, f"{issuer}/.well-known/openid-configuration", folder / "provider.log"),
-        dashboard(folder, port, environment) as (url, _),
+        dashboard(folder, port, environment),
+        nginx(folder, public_port, port) if NGINX else nullcontext(),
     ):
-        yield url
+        yield f"http://127.0.0.1:{public_port}"
 
 
 def sign_in(page, url, person):
