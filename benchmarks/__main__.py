@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-PARTS = ("peers", "commands", "browser")
+PARTS = ("peers", "commands", "browser", "verdict")
 
 
 @click.command(help=__doc__)

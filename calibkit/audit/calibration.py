@@ -11,14 +11,14 @@ from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
 from calibkit.metrics.binning import class_evidence_of, evidence_of, table_in
 from calibkit.metrics.diagnostics import Diagnostics, diagnose
-from calibkit.metrics.evidence import BinEvidence, Ece, judge, mean_estimate, rows_to_settle
+from calibkit.metrics.evidence import SEVERITY, BinEvidence, Ece, judge, mean_estimate
+from calibkit.metrics.sample_size import rows_to_settle
 from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
 from calibkit.stats.arrays import log_odds, sigmoid
 from calibkit.stats.bins import Bins, BinTable
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
-SEVERITY = ("pass", "inconclusive", "fail")
 MAX_SCANNED_GROUPS = 50
 MAX_SCANNED_COLUMNS = 200
 
@@ -98,9 +98,7 @@ def verdict_on(judged: dict[View, BinEvidence], tolerance: float) -> Verdict:
     outcomes = {view: judge(each, tolerance, len(judged)) for view, each in judged.items()}
     view = max(judged, key=lambda each: (SEVERITY.index(outcomes[each]), judged[each].estimate.high))
     ece, is_open = judged[view].estimate, outcomes[view] == "inconclusive"
-    return Verdict(
-        outcomes[view], view, ece, rows_to_settle(ece, judged[view].table.total, tolerance) if is_open else None
-    )
+    return Verdict(outcomes[view], view, ece, rows_to_settle(judged[view], tolerance, len(judged)) if is_open else None)
 
 
 @lazy()

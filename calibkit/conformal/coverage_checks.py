@@ -54,10 +54,6 @@ def coverage_by_chance(calibration_rows: int, test_rows: int, alpha: float, infl
     )
 
 
-def chance_of_at_most(coverage: float, chance: Distribution) -> float:
-    return min(float(chance.mass[: int(np.ceil(coverage / chance.step - 1e-9)) + 1].sum()), 1.0)
-
-
 def judge_coverage(
     covered: FloatArray, sampling: Sampling, thresholds: Thresholds, effective_rows: float | None = None
 ) -> Coverage:
@@ -82,7 +78,7 @@ def judge_coverage(
         # Each stratum rounds its own rank up, so coverage runs above the target.
         means = [min(conformal_rank(rows, alpha) / (rows + 1), 1) for rows in thresholds.rows]
         high = min(high + max(float(np.average(means, weights=np.add(thresholds.rows, 1))) - 1 + alpha, 0), 1)
-    return Coverage(rows, estimate, (low, high), chance_of_at_most(estimate.value, chance))
+    return Coverage(rows, estimate, (low, high), chance.chance_of_at_most(estimate.value))
 
 
 def slices_of(
@@ -105,8 +101,8 @@ def slices_of(
             continue
         inflation = own.share_weight_effect(own_covered) * _cluster_effect(own_covered, own, likeness)
         coverage = share(min(own.total(own_covered), own.rows), own.rows, inflation)
-        p_value = chance_of_at_most(
-            coverage.value, coverage_by_chance(calibration_rows[level], own.rows, alpha, inflation)
+        p_value = coverage_by_chance(calibration_rows[level], own.rows, alpha, inflation).chance_of_at_most(
+            coverage.value
         )
         mean_size = own.average(sizes[members])
         found.append(Slice(kind, column, levels.names[level], own.rows, coverage, mean_size, is_guaranteed, p_value))

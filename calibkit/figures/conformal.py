@@ -105,7 +105,9 @@ def across_splits(resplits: Resplits) -> go.Figure:
     # Whole counts to a bar, or some bars would hold more possible values than others.
     width = (last - first) // 24 + 1
     counts = np.bincount((seen - first) // width, minlength=(last - first) // width + 1)
-    expected = np.bincount(np.arange(last - first + 1) // width, theory.mass[first : last + 1]) * len(seen)
+    places = theory.first + np.arange(len(theory.mass))
+    shown = (first <= places) & (places <= last)
+    expected = np.bincount((places[shown] - first) // width, theory.mass[shown], len(counts)) * len(seen)
     x = (first + np.arange(len(counts)) * width + (width - 1) / 2) * theory.step
     traces = [_bars(x, counts, name="Observed"), line(x, expected, "Theory", theme.ORANGE)]
     return figure(traces, 300, bargap=0.05, xaxis=axis("Coverage", **PERCENT), yaxis=axis("Splits"))

@@ -30,7 +30,13 @@ def evidence_in(event: Event, table: BinTable) -> BinEvidence:
         return BinEvidence(table)
     index = edge_index(event.p, np.append(0, table.upper))
     residuals = event.hit - event.p - (table.observed - table.predicted)[index]
-    effects = (each.cluster_effect(residuals) for each in (sampling, sampling.with_clusters_cut(index)))
+    # A cluster may push all bins one way, each its own way, or the way that the gaps point.
+    along_gaps = residuals * np.where(table.hits < table.expected, -1, 1)[index]
+    effects = (
+        sampling.cluster_effect(residuals),
+        sampling.with_clusters_cut(index).cluster_effect(residuals),
+        sampling.cluster_effect(along_gaps),
+    )
     return BinEvidence(table, max(effects))
 
 

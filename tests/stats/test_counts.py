@@ -20,7 +20,8 @@ def test_convolved_deviation_matches_random_draws(rng):
 def test_ranges_and_intervals_match_scipy():
     rows, chance = np.array([1, 17, 4000]), np.array([0.3, 0.9, 0.01])
     assert np.allclose(np.array(binomial_range(rows, chance)) * rows, stats.binom.interval(0.95, rows, chance))
-    assert beta_binomial(500, 91, 10).mass == pytest.approx(stats.betabinom.pmf(np.arange(501), 500, 91, 10), abs=1e-12)
+    chances = [beta_binomial(500, 91, 10).chance_of_at_most(hits / 500) for hits in range(501)]
+    assert chances == pytest.approx(stats.betabinom.cdf(np.arange(501), 500, 91, 10), abs=1e-11)
     share, exact = intervals.share(7, 40), stats.binomtest(7, 40).proportion_ci()
     assert (share.low, share.high) == pytest.approx(tuple(exact))
     values = np.array([1.0, 4, 2, 8, 5])

@@ -1,0 +1,76 @@
+"""Rare outcomes, which can be off many times over inside an absolute tolerance."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibkit.core.events import Event
+from calibkit.metrics.binning import evidence_in, table_in
+from calibkit.metrics.evidence import BinEvidence, judge
+from calibkit.stats.arrays import FloatArray, IntArray, log_odds, sigmoid
+from calibkit.stats.bins import Bins, BinTable
+
+# Fine steps in log-odds, the same for any rows, so that their sums add. They are then joined into a few bins.
+STEPS_PER_UNIT, REACH = 8, 18
+RESOLVED_BINS = 8
+
+
+@dataclass(frozen=True)
+class RareCheck:
+    """The ECE in bins that resolve the rare range, against `limit`: the relative tolerance times the rare share."""
+
+    evidence: BinEvidence
+    limit: float
+    # Whether the rare thing is that the event does not happen.
+    is_absence: bool
+    outcome: str
+
+    @property
+    def observed(self) -> float:
+        return self._of_rarer(float(self.evidence.table.hits.sum()))
+
+    @property
+    def expected(self) -> float:
+        return self._of_rarer(float(self.evidence.table.expected.sum()))
+
+    def among(self, tests: int) -> "RareCheck":
+        """Judged as one of that many."""
+        return replace(self, outcome=judge(self.evidence, self.limit, tests))
+
+    def _of_rarer(self, positives: float) -> float:
+        return self.evidence.table.total - positives if self.is_absence else positives
+
+
+def rare_share(observed: float, predicted: float) -> tuple[float, bool]:
+    """The larger of the observed and predicted shares of the rarer outcome, and whether that is the absence."""
+    is_absence = observed + predicted > 1
+    return (1 - min(observed, predicted) if is_absence else max(observed, predicted)), is_absence
+
+
+def rare_check(event: Event, tolerance: float, relative: float | None) -> RareCheck | None:
+    """None where the absolute tolerance is the stricter one."""
+    if relative is None:
+        return None
+    share, is_absence = rare_share(event.sampling.average(event.hit), event.sampling.average(event.p))
+    if not 0 < relative * share < tolerance:
+        return None
+    evidence = evidence_in(event, resolved(table_in(event, FINE_BINS), is_absence))
+    return RareCheck(evidence, relative * share, is_absence, judge(evidence, relative * share))
+
+
+def resolved(fine: BinTable, is_absence: bool, bins: int = RESOLVED_BINS) -> BinTable:
+    """Bins that hold equal shares of rows and expected events together: equal rows alone put most events in one."""
+    expected = fine.rows - fine.expected if is_absence else fine.expected
+    size = fine.rows / fine.rows.sum() + expected / max(expected.sum(), math.ulp(1))
+    place = np.floor((np.cumsum(size) - size / 2) / size.sum() * bins)
+    return fine.joined(np.flatnonzero(np.diff(place, prepend=-1)))
+
+
+def _fine_index(p: FloatArray) -> IntArray:
+    steps = np.ceil(log_odds(p) * STEPS_PER_UNIT - 1e-9) + STEPS_PER_UNIT * REACH
+    return np.clip(steps, 0, 2 * STEPS_PER_UNIT * REACH + 1).astype(np.intp)
+
+
+_INNER_EDGES = sigmoid(np.linspace(-REACH, REACH, 2 * STEPS_PER_UNIT * REACH + 1))
+FINE_BINS = Bins(np.concatenate([[0], _INNER_EDGES, [1]]), _fine_index)
