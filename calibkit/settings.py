@@ -12,6 +12,7 @@ from calibkit.wording import listing
 BINNINGS = ("width", "mass")
 REDUCTIONS = ("one-vs-rest", "one-vs-one")
 RISKS = ("none", "false-negatives", "class-cost")
+SUBJECTS = ("uploaded", "shipped")
 MAX_BINS = 1000
 
 
@@ -22,6 +23,8 @@ class Settings:
     bins: int = 15
     binning: str = "width"
     tolerance: float = 0.05
+    relative_tolerance: float | None = 0.25
+    judge: str = "uploaded"
     map: str = "none"
     multiclass: str = "one-vs-rest"
     alpha: float = 0.1
@@ -36,6 +39,7 @@ class Settings:
     def __post_init__(self) -> None:
         require_choice("binning", self.binning, BINNINGS)
         require_choice("multiclass reduction", self.multiclass, REDUCTIONS)
+        require_choice("model to judge", self.judge, SUBJECTS)
         require_choice("risk", self.risk, RISKS)
         kinds = {"map": str, "score": str, "randomize": bool, "non_empty": bool, "condition_on": str | None}
         for name, kind in kinds.items():
@@ -46,6 +50,7 @@ class Settings:
             "seed": _whole("seed", self.seed, 0, 2**32 - 1),
             "alpha": checked_share("alpha", self.alpha),
             "tolerance": checked_share("tolerance", self.tolerance),
+            "relative_tolerance": _optional_share("relative_tolerance", self.relative_tolerance),
             "costs": _costs(self.costs),
         }
         for name, value in plain.items():
@@ -67,6 +72,10 @@ def checked_share(name: str, value: Any) -> float:
         raise InputError(f"{name} must lie between 0 and 1, such as 0.05 for 5%. It is {value!r}.")
     # Through text, so that a float32 0.1 stays the decimal that was typed.
     return float(value if "/" in str(value) else str(value))
+
+
+def _optional_share(name: str, value: Any) -> float | None:
+    return None if value is None or (isinstance(value, str) and value == "none") else checked_share(name, value)
 
 
 def _whole(name: str, value: Any, low: int, high: int) -> int:

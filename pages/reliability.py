@@ -7,7 +7,7 @@ from calibkit.core.events import CONFIDENCE
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
-from calibkit.report.sections.reliability import STYLES, section
+from calibkit.report.sections.reliability import STYLES, default_style, section
 
 study, lead = open_page("reliability")
 task, view = study.task, verdict(study).view
@@ -31,9 +31,10 @@ with controls.bar():
     elif kind == "Confidence":
         view = CONFIDENCE
     help = "Isotonic and smooth need no bins. Log-odds zooms in on rare events."
-    style = st.segmented_control("Diagram", STYLES, default=STYLES[0], required=True, help=help)
+    style = st.segmented_control("Diagram", STYLES, default=default_style(study, view), required=True, help=help)
     controls.bins()
     with controls.more():
         controls.tolerance()
+        controls.relative_tolerance(study)
         controls.binning()
 render(section(study, view, str(style)), lead)

@@ -1,12 +1,21 @@
 """What do I get at this α?"""
 
-from calibkit.dashboard import controls
+import streamlit as st
+
+from calibkit.audit.study import if_available
+from calibkit.audit.topics.sets import nearly_uncovered
+from calibkit.dashboard import controls, state
 from calibkit.dashboard.explorer import explore_rows
 from calibkit.dashboard.frame import open_page
-from calibkit.dashboard.render import render
+from calibkit.dashboard.render import draw, render
+from calibkit.report.blocks import Note
 from calibkit.report.sections.sets import section
 
 study, lead = open_page("sets")
+if study.task.is_exclusive and if_available(nearly_uncovered, study) is not None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.button("Repair it", type="primary", on_click=state.change, kwargs={"condition_on": "class"})
+        draw(Note("A threshold for each class covers every class, at the price of larger sets."))
 controls.conformal(study)
 render(section(study), lead)
 explore_rows(study)

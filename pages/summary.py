@@ -1,14 +1,19 @@
 """Can this model ship?"""
 
+from calibkit.audit.calibration import rare_checks
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
 from calibkit.report.sections.summary import section
+from calibkit.settings import DEFAULTS
 
 study, lead = open_page("summary")
 with controls.bar():
     if study.task.has_probabilities:
         controls.tolerance()
+        if rare_checks(study) or study.settings.relative_tolerance != DEFAULTS.relative_tolerance:
+            controls.relative_tolerance(study)
+        controls.judge(study)
     if study.task.conformal:
         controls.alpha()
 render(section(study), lead)

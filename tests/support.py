@@ -147,3 +147,9 @@ def event(p, hit, **sampling):
 
 def rows_of(y, proba):
     return ck.Predictions.from_arrays(y, proba).rows
+
+
+def cells(table):
+    """Shuffled rows from (probability, positives, rows) for each cell."""
+    parts = [pd.DataFrame({"p": p, "y": (np.arange(rows) < hits).astype(int)}) for p, hits, rows in table]
+    return pd.concat(parts).sample(frac=1, random_state=0).reset_index(drop=True)

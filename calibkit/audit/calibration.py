@@ -9,16 +9,19 @@ from calibkit.core.events import CONFIDENCE, Event, View
 from calibkit.core.rows import Rows
 from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
-from calibkit.metrics.binning import class_evidence_of, evidence_of, table_in
+from calibkit.metrics.binning import bin_table, class_evidence_of, evidence_of, table_in
 from calibkit.metrics.diagnostics import Diagnostics, diagnose
 from calibkit.metrics.evidence import SEVERITY, BinEvidence, Ece, judge, mean_estimate
+from calibkit.metrics.rare import RareCheck, rare_check, rare_share
 from calibkit.metrics.sample_size import rows_to_settle
-from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, group_evidence, rank_groups
+from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, Standard, column_evidence, rank_groups
+from calibkit.settings import DEFAULTS
 from calibkit.stats.arrays import log_odds, sigmoid
 from calibkit.stats.bins import Bins, BinTable
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
+CROWDED_SHARE = 0.2
 MAX_SCANNED_GROUPS = 50
 MAX_SCANNED_COLUMNS = 200
 
@@ -65,6 +68,33 @@ def judged_evidence(study: Study, rows: Rows) -> dict[View, BinEvidence]:
     """For other rows than the study's own: mapped ones, or a later batch."""
     settings = study.settings
     return {view: evidence_of(rows.event(view), settings.bins, settings.binning) for view in study.task.judged_views}
+
+
+def standard(study: Study) -> Standard:
+    settings = study.settings
+    return Standard(settings.bins, settings.binning, settings.tolerance, settings.relative_tolerance)
+
+
+def rare_checks_on(study: Study, rows: Rows) -> dict[View, RareCheck]:
+    """For each outcome that is rare in these rows, judged as one of all the outcomes."""
+    views, settings = study.task.outcome_views, study.settings
+    found = {view: rare_check(rows.event(view), settings.tolerance, settings.relative_tolerance) for view in views}
+    return {view: check.among(len(views)) for view, check in found.items() if check}
+
+
+@lazy()
+def rare_checks(study: Study) -> dict[View, RareCheck]:
+    return rare_checks_on(study, study.rows)
+
+
+@lazy()
+def is_crowded(study: Study, view: View) -> bool:
+    """Whether most rows share an end bin, where a plain diagram shows nothing of them."""
+    table = bin_table(event(study, view), DEFAULTS.bins)
+    return view in study.task.outcome_views and bool(
+        (table.rows[(table.lower == 0) | (table.upper == 1)] > table.total / 2).any()
+        and rare_share(table.hits.sum() / table.total, table.expected.sum() / table.total)[0] < CROWDED_SHARE
+    )
 
 
 def binary_ece_of(study: Study) -> Ece | None:
@@ -131,7 +161,8 @@ def isotonic_curve(study: Study, view: View) -> tuple[Ranked, float, float]:
 def log_odds_table(study: Study, view: View) -> BinTable:
     """Bins of equal width in log-odds, which spread out the ends of the scale."""
     chosen = event(study, view)
-    low, high = np.clip(np.quantile(log_odds(chosen.p), [0.005, 0.995]), -12, 12)
+    ends = np.quantile(chosen.p, [0.005, 0.995], weights=chosen.sampling.mass, method="inverted_cdf")
+    low, high = np.clip(log_odds(ends), -12, 12)
     inner = sigmoid(np.linspace(low, high, study.settings.bins + 1)[1:-1])
     return table_in(chosen, Bins.between(np.concatenate([[0], np.unique(inner), [1]])))
 
@@ -147,20 +178,16 @@ def ece_by_bin_count(study: Study, view: View) -> list[tuple[int, float, float]]
 
 
 @lazy(keep=2)
-def _column_evidence(study: Study, column: str) -> list[GroupEvidence]:
-    levels, settings = study.data.groups(column), study.settings
-    return [
-        group
-        for view in study.task.judged_views
-        for group in group_evidence(column, levels, view, event(study, view), settings.bins, settings.binning)
-    ]
+def _column_evidence(study: Study, column: str, by_value: bool) -> list[GroupEvidence]:
+    return column_evidence(study.rows, column, standard(study), by_value)
 
 
-def subgroups(study: Study, columns: tuple[str, ...]) -> list[RankedGroup]:
+@lazy(keep=2)
+def subgroups(study: Study, columns: tuple[str, ...], by_value: bool = True) -> list[RankedGroup]:
     found = []
     for position, column in enumerate(columns):
         study.progress(position / len(columns), "Checking groups")
-        found += _column_evidence(study, column)
+        found += _column_evidence(study, column, by_value)
     return rank_groups(found, study.settings.tolerance)
 
 
@@ -175,4 +202,8 @@ def scan(study: Study) -> Scan:
                 usable.append(column)
         except InputError:
             continue
-    return Scan(subgroups(study, tuple(usable)), usable, [name for name in data.other_columns if name not in usable])
+    return Scan(
+        subgroups(study, tuple(usable), by_value=False),
+        usable,
+        [name for name in data.other_columns if name not in usable],
+    )

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from calibkit.audit.calibration import Verdict, judged_evidence, verdict_on
+from calibkit.audit.calibration import judged_evidence
+from calibkit.audit.judgement import Judgement, judge_rows
 from calibkit.audit.splits import CALIBRATION, FIT, TEST, part
 from calibkit.audit.study import Study, if_available, lazy
 from calibkit.core.events import View
@@ -11,9 +12,7 @@ from calibkit.errors import TooFewRows
 from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.comparison import Folds, HeldOut, candidates, cross_validate, deal_folds, recommend
 from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
-from calibkit.metrics.binning import class_evidence_of
-from calibkit.metrics.evidence import BinEvidence, Ece, fails, mean_estimate
-from calibkit.metrics.subgroups import RankedGroup, group_evidence, rank_groups
+from calibkit.metrics.evidence import BinEvidence, Ece, mean_estimate
 from calibkit.settings import DEFAULTS
 
 
@@ -24,18 +23,6 @@ class Comparison:
     skipped: list[str]
     rows: int
     is_sample: bool
-
-
-@dataclass(frozen=True)
-class Mapped:
-    verdict: Verdict
-    rows: int
-    failing_classes: list[str]
-    failing_groups: list[RankedGroup]
-
-    @property
-    def outcome(self) -> str:
-        return "fail" if self.failing_classes or self.failing_groups else self.verdict.outcome
 
 
 def fit_on(study: Study, name: str, rows: Rows) -> Calibrator:
@@ -108,27 +95,14 @@ def mapped(study: Study, rows: Rows) -> Rows:
 
 
 @lazy()
-def after_map(study: Study) -> Mapped | None:
+def after_map(study: Study) -> Judgement | None:
     """Every check that can fail the raw model, run again on all the rows that the shipped map never saw."""
     if not shipped_map(study).parts:
         return None
-    task, settings, rows = study.task, study.settings, mapped(study, part(study, CALIBRATION, TEST))
+    rows = mapped(study, part(study, CALIBRATION, TEST))
     if rows.sampling.is_empty:
         raise TooFewRows("There are no rows left to judge the map on.")
-    binning = settings.bins, settings.binning
-    classes = [] if task.is_one_dimensional else class_evidence_of(rows, *binning)
-    groups = [
-        group
-        for column in study.data.roles.group
-        for view in task.judged_views
-        for group in group_evidence(column, rows.groups(column), view, rows.event(view), *binning)
-    ]
-    return Mapped(
-        verdict_on(judged_evidence(study, rows), settings.tolerance),
-        rows.sampling.rows,
-        [task.classes[k] for k, each in enumerate(classes) if fails(each, settings.tolerance, len(classes))],
-        [group for group in rank_groups(groups, settings.tolerance) if group.verdict == "fail"],
-    )
+    return judge_rows(study, rows)
 
 
 @lazy()

@@ -6,12 +6,14 @@ from typing import Any
 from calibkit.audit.study import Study, if_available
 from calibkit.audit.topic import FORMAT, listed
 from calibkit.audit.topics import TOPICS, all_findings
+from calibkit.audit.verdict import verdict_json
 from calibkit.errors import require_choice
 from calibkit.export.document import strict
 
 OWNERS = {name: topic for topic in TOPICS.values() for name in topic.json}
 PARTS: dict[str, Callable[[Study], Any]] = {
     "format": lambda study: FORMAT,
+    "verdict": verdict_json,
     **{name: topic.json[name] for name, topic in OWNERS.items()},
     "findings": lambda study: listed(all_findings(study)),
 }

@@ -7,6 +7,7 @@ from typing import Any
 from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study
 from calibkit.core.tasks import Task
+from calibkit.settings import SUBJECTS
 from calibkit.stats.intervals import Estimate
 
 # Of the JSON that the commands print.
@@ -35,6 +36,8 @@ class Topic:
     advice: Findings = lambda study: ()
     # The codes of findings that leave the verdict open.
     undecided: tuple[str, ...] = ()
+    # Which verdicts its findings bear on, once a map makes the shipped model differ from the uploaded one.
+    about: tuple[str, ...] = SUBJECTS
     is_reported: Callable[[Study], bool] = lambda study: True
 
     def applies_to(self, task: Task) -> bool:

@@ -1,30 +1,77 @@
-"""The decision to ship. The Summary, the report, the saved audit and the gate all read it."""
+"""One answer. The Summary's headline, the report, the saved audit, the JSON and the gate all read it."""
 
 from dataclasses import dataclass
 
-from calibkit.audit import calibration, recalibration
-from calibkit.audit.finding import Finding
-from calibkit.audit.study import Study
-from calibkit.audit.topics import TOPICS, quick_findings
+from calibkit.audit import recalibration
+from calibkit.audit.finding import VERDICT_LEVELS, Finding, worst_first
+from calibkit.audit.study import Study, if_available, lazy
+from calibkit.audit.topic import Json
+from calibkit.audit.topics import TOPICS, topics_of
 from calibkit.audit.topics.reliability import verdict_finding
 from calibkit.audit.topics.sets import overall_coverage
-from calibkit.maps.registry import map_title
-from calibkit.wording import count, quote
+from calibkit.maps.registry import NONE, map_title
+from calibkit.settings import SUBJECTS
+from calibkit.wording import count
 
 UNDECIDED = {code for topic in TOPICS.values() for code in topic.undecided}
-OTHER_FAILURES = {
-    "class-miscalibrated": "some classes miss the tolerance",
-    "subgroup-miscalibrated": "some groups miss the tolerance",
-    "map-fail": "the chosen map misses the tolerance",
-    "coverage-low": "coverage falls short of its target",
+RECALIBRATE = "Recalibrate, and judge the shipped model."
+MORE_ROWS = "Audit more held-out rows."
+# For each code that can be a reason: how it is named after a first reason, and the next step where it is the first.
+REASONS = {
+    "calibration-fail": ("the ECE misses the tolerance", RECALIBRATE),
+    "rare-miscalibrated": ("a rare outcome is misjudged", RECALIBRATE),
+    "class-miscalibrated": ("some classes miss the tolerance", RECALIBRATE),
+    "subgroup-miscalibrated": (
+        "some groups miss the tolerance",
+        "Repair the model by group, or find out why they differ.",
+    ),
+    "map-fail": ("the chosen map misses the tolerance", "Try another map, or one by group."),
+    "coverage-low": (
+        "coverage falls short of its target",
+        "Find out how the test rows differ from the calibration rows.",
+    ),
+    "calibration-inconclusive": ("the ECE is undecided", "Audit more held-out rows, or accept a looser tolerance."),
+    "rare-inconclusive": (
+        "a rare outcome has too few events",
+        "Audit more events, or accept a looser relative tolerance.",
+    ),
+    "subgroup-suspect": ("some groups look miscalibrated", "Audit more rows of those groups."),
+    "map-inconclusive": ("the chosen map is undecided", MORE_ROWS),
+    "maps-too-few-rows": ("the chosen map could not be tested", MORE_ROWS),
+    "conformal-too-few-rows": ("coverage could not be measured", MORE_ROWS),
+    "coverage-inconclusive": ("coverage has too few rows", MORE_ROWS),
+    "threshold-infinite": ("the threshold is infinite", "Audit more rows, or accept a larger α."),
+    "column-unexplained": ("a column is unexplained", "Say what that column is for, or set it aside."),
 }
+HAND_OVER = "Give the report to the reviewer."
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The verdict on one model. `reasons` are the findings that keep it from a pass, worst first."""
+
+    reasons: list[Finding]
+    warnings: int
+
+    @property
+    def outcome(self) -> str:
+        if not self.reasons:
+            return "pass"
+        return "fail" if self.reasons[0].level == "fail" else "inconclusive"
 
 
 @dataclass(frozen=True)
 class Decision:
-    text: str
-    level: str
+    """The judged verdict in words."""
+
+    outcome: str
     title: str
+    text: str
+    next_step: str
+
+    @property
+    def level(self) -> str:
+        return VERDICT_LEVELS[self.outcome]
 
 
 def headline(study: Study) -> Finding:
@@ -32,50 +79,73 @@ def headline(study: Study) -> Finding:
     return verdict_finding(study) if study.task.has_probabilities else overall_coverage(study)
 
 
-def blocking(findings: list[Finding], strict: bool) -> list[Finding]:
-    """Those that stop a deployment gate. With `strict`, so does too little evidence."""
-    return [each for each in findings if each.level == "fail" or (strict and each.code in UNDECIDED)]
+def ships_a_map(study: Study) -> bool:
+    if study.settings.map == NONE:
+        return False
+    fitted = if_available(recalibration.shipped_map, study)
+    return fitted is None or fitted.name != NONE
+
+
+@lazy()
+def standing(study: Study, *subjects: str) -> Standing:
+    """Of the uploaded model, the shipped one, or both together. Without a map they are the same."""
+    wanted = set(subjects if ships_a_map(study) else ["uploaded"])
+    found = worst_first(
+        each for topic in topics_of(study) if wanted & set(topic.about) for each in topic.findings(study)
+    )
+    reasons = [each for each in found if each.level == "fail" or each.code in UNDECIDED]
+    return Standing(reasons, sum(each.level == "warn" for each in found))
+
+
+def judged(study: Study) -> Standing:
+    """A sound uploaded model does not excuse a map that spoils it, since the export holds that map."""
+    return standing(study, "shipped") if study.settings.judge == "shipped" else standing(study, *SUBJECTS)
+
+
+def stopping(study: Study, strict: bool) -> list[Finding]:
+    """The findings that stop a deployment gate. With `strict`, so does too little evidence."""
+    return [each for each in judged(study).reasons if strict or each.level == "fail"]
+
+
+def is_mended_by_map(study: Study) -> bool:
+    return ships_a_map(study) and standing(study, "shipped").outcome == "pass"
 
 
 def decision(study: Study) -> Decision:
-    """The gate's outcome, in words."""
-    found, lead = quick_findings(study), headline(study)
-    failing = [each for each in found if each.level == "fail"]
-    text = _in_plain_words(study) if study.task.has_probabilities else lead.text
-    if causes := [OTHER_FAILURES[each.code] for each in failing if each != lead and each.code in OTHER_FAILURES]:
-        text += f" {'Also,' if lead.level == 'fail' else 'But'} {', and '.join(causes)}."
-    is_mended = is_mended_by_map(found)
-    if is_mended and (mapped := recalibration.after_map(study)):
-        text += (
-            f" With {map_title(recalibration.shipped_map(study).name)}, the gap is "
-            f"{100 * mapped.verdict.ece.value:.3g}."
-        )
-    if failing:
-        title = "Do not ship the raw model; with the map, it passes" if is_mended else "Do not ship as it is"
-        return Decision(text, "fail", title)
-    if lead.code in UNDECIDED:
-        title = (
-            "The raw model is undecided; with the map, it passes" if is_mended else "Not enough evidence to sign off"
-        )
-        return Decision(text, "warn", title)
-    if warnings := sum(each.level == "warn" for each in found):
-        return Decision(text, lead.level, f"Passes, with {count(warnings, 'warning')} to read first")
-    return Decision(text, "pass", "Passes every check")
+    found = judged(study)
+    map_name = map_title(recalibration.shipped_map(study).name) if is_mended_by_map(study) else None
+    if not found.reasons:
+        return _passing(study, found, map_name if study.settings.judge == "shipped" else None)
+    first, *rest = found.reasons
+    others = [_reason(each)[0] for each in rest if each.level == first.level]
+    text = f"{first.text} Also, {', and '.join(others)}." if others else first.text
+    if map_name:
+        title = "Do not ship the raw model" if found.outcome == "fail" else "The raw model is undecided"
+        step = f"Judge the shipped model, and ship the export, which holds {map_name}."
+        return Decision(found.outcome, f"{title}; with the map, it passes", text, step)
+    title = "Do not ship as it is" if found.outcome == "fail" else "Not enough evidence to sign off"
+    step = _reason(first)[1]
+    if step == RECALIBRATE and ships_a_map(study) and (left := standing(study, "shipped").reasons):
+        step = _reason(left[0])[1]
+    return Decision(found.outcome, title, text, step)
 
 
-def is_mended_by_map(found: list[Finding]) -> bool:
-    levels = {each.code: each.level for each in found}
-    return "map-pass" in levels and levels.get("coverage-low") != "fail"
+def _reason(finding: Finding) -> tuple[str, str]:
+    return REASONS.get(finding.code, (finding.code.replace("-", " "), "Read the evidence."))
 
 
-def _in_plain_words(study: Study) -> str:
-    verdict = calibration.verdict(study)
-    whose = f"the probabilities of {quote(verdict.view.label)}" if len(study.task.judged_views) > 1 else None
-    whose = whose or ("the model's confidence" if verdict.view.is_confidence else "the model's probabilities")
-    gap = f"On these rows, the average gap between {whose} and what happened is {100 * verdict.ece.value:.3g} points"
-    accepted = f"the {100 * study.settings.tolerance:.10g} that you accept"
-    if verdict.outcome == "inconclusive":
-        return f"{gap} in 100. With this few rows, the true gap could be more or less than {accepted}."
-    return (
-        f"{gap} in 100. Allowing for chance, that is {'more' if verdict.outcome == 'fail' else 'less'} than {accepted}."
-    )
+def _passing(study: Study, found: Standing, map_name: str | None) -> Decision:
+    lead = headline(study)
+    if map_name:
+        lead = next(each for each in TOPICS["recalibrate"].findings(study) if each.code == "map-pass")
+    title = f"Passes with {map_name}" if map_name else "Passes"
+    if found.warnings:
+        title += f", with {count(found.warnings, 'warning')} to read first"
+    elif not map_name:
+        title += " every check"
+    return Decision("pass", title, lead.text, HAND_OVER)
+
+
+def verdict_json(study: Study) -> Json:
+    outcomes = {subject: standing(study, subject).outcome for subject in SUBJECTS}
+    return outcomes | {"reasons": [each.code for each in judged(study).reasons], "next_step": decision(study).next_step}

@@ -12,10 +12,10 @@ from calibkit.audit import shipping
 from calibkit.audit.batch.batch import Batch, BatchOptions
 from calibkit.audit.study import Study
 from calibkit.audit.summary import summary
-from calibkit.audit.topics import all_findings
-from calibkit.audit.topics.new_data import batch_summary
-from calibkit.audit.verdict import blocking
+from calibkit.audit.topics.new_data import batch_gate, batch_summary
+from calibkit.audit.verdict import stopping
 from calibkit.cli import administration
+from calibkit.cli.gate import close_gate, gate_options, require_gate
 from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
 from calibkit.cli.push import push
 from calibkit.cli.serve import serve
@@ -44,15 +44,13 @@ for command in (serve, push, translate, *administration.COMMANDS):
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report.")
 @click.option("--export", type=FILE, help="Write the fitted map and thresholds as JSON.")
-@click.option("--gate", is_flag=True, help="Exit with 1 if a finding fails.")
-@click.option("--strict", is_flag=True, help="With --gate, an inconclusive verdict fails too.")
+@gate_options
 @audit_options
 def audit(
     file: Path, as_json: bool, report: Path | None, export: Path | None, gate: bool, strict: bool, **options: Any
 ) -> None:
     """Audit a file of predictions and labels."""
-    if strict and not gate:
-        raise InputError("--strict only tightens the gate. Add --gate.")
+    require_gate(gate, strict)
     refuse_overwriting([report, export], [file, options["labels"], options["settings"]])
     study = open_study(file, options, with_hash=report is not None)
     text = _json(summary(study)) if as_json else _readable(study)
@@ -65,9 +63,8 @@ def audit(
 
         write_whole(report, render_report(full_report(study)).encode())
     click.echo(text)
-    if gate and (stopping := blocking(all_findings(study), strict)):
-        click.echo(f"The gate failed: {', '.join(each.code for each in stopping)}.", err=True)
-        sys.exit(1)
+    if gate:
+        close_gate([each.code for each in stopping(study, strict)])
 
 
 @commands.command()
@@ -105,9 +102,13 @@ def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> N
     help="A column to compare and learn from. Default: all shared ones.",
 )
 @click.option("--fdr", type=float, default=BatchOptions.fdr, help="The share of outlier flags that may be false.")
+@gate_options
 @audit_options
-def check(file: Path, batch: Path, as_json: bool, output: Path | None, **options: Any) -> None:
+def check(
+    file: Path, batch: Path, as_json: bool, output: Path | None, gate: bool, strict: bool, **options: Any
+) -> None:
     """Check whether the audit of FILE still holds on a later BATCH."""
+    require_gate(gate, strict)
     refuse_overwriting([output], [file])
     chosen = BatchOptions(*(options.pop(name) for name in ("weights", "outliers", "features", "fdr")))
     checked = Batch(open_study(file, options), read_table(batch), chosen)
@@ -120,6 +121,8 @@ def check(file: Path, batch: Path, as_json: bool, output: Path | None, **options
     if output:
         _write_rows(checked.table, checked.columns(), output)
     click.echo(text)
+    if gate:
+        close_gate([each.code for each in batch_gate(checked, strict)])
 
 
 def main() -> None:

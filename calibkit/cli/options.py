@@ -16,7 +16,7 @@ from calibkit.core.roles import OPTIONS, Option, ReadOptions
 from calibkit.errors import InputError
 from calibkit.maps.registry import AUTO, MAPS, NONE
 from calibkit.reading.reader import read_predictions, with_origin
-from calibkit.settings import BINNINGS, DEFAULTS, REDUCTIONS, RISKS, Settings
+from calibkit.settings import BINNINGS, DEFAULTS, REDUCTIONS, RISKS, SUBJECTS, Settings
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -35,6 +35,10 @@ def _reading(name: str, option: Option) -> Callable[[Any], Any]:
     )
 
 
+def _share_or_none(text: str | float) -> float | str:
+    return "none" if str(text).lower() == "none" else float(text)
+
+
 def _setting(name: str, help: str, choices: Any = None) -> Callable[[Any], Any]:
     kind = click.Choice(list(choices), case_sensitive=False) if choices else None
     return click.option(f"--{name}", type=kind, default=getattr(DEFAULTS, name), help=help)
@@ -47,6 +51,14 @@ FLAGS = [
     _setting("bins", "The number of bins."),
     _setting("binning", "Bins of equal width, or of equal mass.", BINNINGS),
     _setting("tolerance", "The largest ECE that you accept."),
+    click.option(
+        "--relative-tolerance",
+        type=_share_or_none,
+        metavar="SHARE|none",
+        default=DEFAULTS.relative_tolerance,
+        help="For a rare outcome, the largest ECE that you accept as a share of its rate.",
+    ),
+    _setting("judge", "What the headline and the gate judge: the file's probabilities, or the export's.", SUBJECTS),
     _setting("map", "The calibration map to fit and export.", [NONE, AUTO, *MAPS]),
     _setting("multiclass", "How a binary map reaches more classes.", REDUCTIONS),
     _setting("alpha", "The share of rows that sets or intervals may miss."),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,6 +9,7 @@ from typing import Any, BinaryIO
 import click
 
 from calibkit.audit.settings_file import settings_json
+from calibkit.cli.gate import close_gate, gate_options, require_gate
 from calibkit.cli.options import FILE, audit_options, chosen_options, refuse_overwriting
 from calibkit.errors import InputError
 from calibkit.reading.writing import write_whole
@@ -26,16 +26,14 @@ from calibkit.wording import quote
 @click.option("--json", "as_json", is_flag=True, help="Print the audit's JSON, with its url, in place of the link.")
 @click.option("--report", type=FILE, help="Also write the saved audit's HTML report.")
 @click.option("--export", type=FILE, help="Also write the saved audit's export.")
-@click.option("--gate", is_flag=True, help="Exit with 1 if a finding fails. The audit is saved either way.")
-@click.option("--strict", is_flag=True, help="With --gate, an inconclusive verdict fails too.")
+@gate_options
 @audit_options
 def push(file: Path, server: str, as_json: bool, gate: bool, strict: bool, **options: Any) -> None:
     """Audit a file on a server, save it under a model, and print the link. The token comes from CALIBKIT_TOKEN."""
     # Imported here, because no other command needs an HTTP client.
     from calibkit.cli.client import Server
 
-    if strict and not gate:
-        raise InputError("--strict only tightens the gate. Add --gate.")
+    require_gate(gate, strict)
     outputs = {name: options.pop(name) for name in ("report", "export")}
     refuse_overwriting(list(outputs.values()), [file, options["labels"], options["settings"]])
     texts = {"name": options.pop("model_name"), "version": options.pop("model_version"), "notes": options.pop("notes")}
@@ -50,9 +48,8 @@ def push(file: Path, server: str, as_json: bool, gate: bool, strict: bool, **opt
     for part, path in outputs.items():
         if path:
             write_whole(path, remote.fetch(saved["id"], part))
-    if gate and (stopping := saved["gate"]["strict" if strict else "plain"]):
-        click.echo(printable(f"The gate failed: {', '.join(stopping)}."), err=True)
-        sys.exit(1)
+    if gate:
+        close_gate(saved["gate"]["strict" if strict else "plain"])
 
 
 def _open(path: Path) -> BinaryIO:

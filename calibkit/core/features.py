@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from calibkit.core.groups import MAX_GROUPS, GroupRule
+from calibkit.core.groups import MAX_GROUPS, GroupRule, whole_values
 from calibkit.core.table import Table
 from calibkit.core.text import Levels
 
@@ -14,6 +14,7 @@ class Features:
         self.table = table
         self._rules = dict(rules or {})
         self._groups: dict[str, Levels] = {}
+        self._values: dict[str, Levels | None] = {}
 
     def rule(self, column: str) -> GroupRule:
         if column not in self._rules:
@@ -24,3 +25,9 @@ class Features:
         if column not in self._groups:
             self._groups[column] = self.rule(column).apply(self.table, most=MAX_GROUPS)
         return self._groups[column]
+
+    def single_values(self, column: str) -> Levels | None:
+        """For whole numbers that are cut into quartiles: a week or a store may be broken alone."""
+        if column not in self._values:
+            self._values[column] = whole_values(self.table, column) if self.rule(column).edges else None
+        return self._values[column]

@@ -20,6 +20,8 @@ NOT_A_NUMBER = "(not a number)"
 MAX_GROUPS = 1000
 # Up to this many distinct whole numbers are codes, such as hospitals, rather than amounts.
 MAX_CODES = 30
+MAX_WHOLE_VALUES = 120
+MIN_ROWS_OF_A_VALUE = 10
 MAX_PERIODS = 12
 DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d-%b-%Y")
 EXAMPLE_DATE = pd.Timestamp(2024, 12, 31)
@@ -88,6 +90,22 @@ class GroupRule:
         levels = levels.folded().renamed(lambda value: value or BLANK)
         order = sorted(range(len(levels.names)), key=lambda position: _sort_key(levels.names[position]))
         return Levels(tuple(levels.names[position] for position in order), np.argsort(order)[levels.codes])
+
+
+def whole_values(table: Table, column: str) -> Levels | None:
+    """A column of whole numbers value by value, or None for any other. Rows with a seldom value get the name ""."""
+    values = parse_numbers(table, table.resolve(column)).values
+    is_number = np.isfinite(values)
+    if (values[is_number] % 1 != 0).any():
+        return None
+    distinct, codes, counts = np.unique(np.where(is_number, values, np.inf), return_inverse=True, return_counts=True)
+    # With few different values all are kept, since one entry may stand for many rows.
+    least = 1 if len(distinct) <= MAX_WHOLE_VALUES else MIN_ROWS_OF_A_VALUE
+    commonest = np.argsort(-counts, kind="stable")[:MAX_GROUPS]
+    kept = np.sort(commonest[(counts[commonest] >= least) & np.isfinite(distinct[commonest])])
+    place = np.full(len(distinct), len(kept))
+    place[kept] = np.arange(len(kept))
+    return Levels((*(f"{value:.0f}" for value in distinct[kept] + 0.0), ""), place[codes])
 
 
 def quartile_levels(values: FloatArray) -> Levels:

@@ -13,10 +13,10 @@ from calibkit.core.predictions import Predictions
 from calibkit.core.tasks import Conformal
 from calibkit.dashboard import state
 from calibkit.maps.calibrator import MAX_PAIRED_CLASSES
-from calibkit.maps.registry import map_title
+from calibkit.maps.registry import NONE, map_title
 from calibkit.report.sections.sets import score_title
 from calibkit.report.terms import TERMS
-from calibkit.settings import BINNINGS, MAX_BINS, REDUCTIONS
+from calibkit.settings import BINNINGS, MAX_BINS, REDUCTIONS, SUBJECTS
 
 ALPHAS = (0.001, 0.005, *(step / 100 for step in range(1, 51)))
 SHARED = "All rows"
@@ -34,6 +34,21 @@ def tolerance() -> None:
     st.number_input(
         "Tolerance", 1e-9, 1 - 1e-9, step=0.01, format="%g", help=TERMS["Tolerance"], width=150, **_bound("tolerance")
     )
+
+
+def relative_tolerance(study: Study) -> None:
+    if study.task.outcome_views:
+        help = f"{TERMS['Relative tolerance']} Empty turns the rule off."
+        st.number_input(
+            "Relative tolerance", 1e-9, 1 - 1e-9, None, 0.05, "%g", help=help, width=150, **_bound("relative_tolerance")
+        )
+
+
+def judge(study: Study) -> None:
+    if study.settings.map != NONE:
+        names = {"uploaded": "The uploaded model", "shipped": "The model with its map"}
+        help = "What the headline, the report and the gate are about."
+        st.selectbox("Judge", SUBJECTS, format_func=names.__getitem__, help=help, width=230, **_bound("judge"))
 
 
 def bins() -> None:

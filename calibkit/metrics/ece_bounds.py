@@ -45,8 +45,8 @@ def upper_by_squares(noise: BinNoise, tail: float, ceiling: float) -> float:
     """
     table = noise.table
     if_calibrated = noise.variance(table.predicted)
-    # A small floor keeps thin bins, whose gaps are far from normal, from deciding it.
-    w = if_calibrated + 0.1 * if_calibrated.mean() + noise.unit * np.minimum(noise.unit, table.rows) / 4
+    # A floor keeps thin bins, whose gaps are far from normal, from deciding it.
+    w = if_calibrated + 0.3 * if_calibrated.mean() + noise.unit * np.minimum(noise.unit, table.rows) / 4
     # Clusters and weights may put all their extra variance in one direction, where it adds little to T.
     spread_out = 1 / noise.inflation * (1.0 if table.weights is None else LUCK)
     statistic = max(float((noise.gaps**2 / w).sum()), LUCK * float((if_calibrated / w).sum()) * spread_out)

@@ -17,7 +17,7 @@ TAIL_GRID = np.geomspace(1e-9, 1, 400)
 # Each bound's share of a side's error rate. The two on a side seldom miss apart, so the shares sum to more than 1;
 # benchmarks/verdict.py measures what they come to together.
 STANDARD_SHARE, SQUARES_SHARE = 0.8, 1.1
-SIGNS_SHARE, DEVIATION_SHARE = 0.75, 0.3
+SIGNS_SHARE, DEVIATION_SHARE = 0.7, 0.25
 SEVERITY = ("pass", "inconclusive", "fail")
 
 
@@ -73,6 +73,10 @@ class BinEvidence(BinNoise):
         by_error = min(self.table.ece + standard_margin(self, STANDARD_SHARE * TAIL), 1.0)
         return upper_by_squares(self, SQUARES_SHARE * TAIL, by_error)
 
+    @property
+    def p_value(self) -> float:
+        return self.if_calibrated.p_value(np.abs(self.gaps) / math.sqrt(self.inflation))
+
     @cached_property
     def estimate(self) -> Ece:
         return Ece(
@@ -80,7 +84,7 @@ class BinEvidence(BinNoise):
             low=self.lower_bound(),
             high=self.upper_bound,
             noise_floor=self.if_calibrated.mean * self.per_count,
-            p_value=self.if_calibrated.p_value(np.abs(self.gaps) / math.sqrt(self.inflation)),
+            p_value=self.p_value,
         )
 
 

@@ -6,12 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibkit.core.events import Event, View
+from calibkit.core.rows import Rows
 from calibkit.core.text import Levels
 from calibkit.metrics.binning import evidence_of
-from calibkit.metrics.evidence import BinEvidence, judge
+from calibkit.metrics.evidence import BinEvidence, judge, worst
+from calibkit.metrics.rare import RareCheck, rare_check
 from calibkit.stats.arrays import members_of
 from calibkit.stats.intervals import SIGNIFICANCE
 from calibkit.stats.testing import holm
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a model is held to."""
+
+    bins: int
+    binning: str
+    tolerance: float
+    relative_tolerance: float | None
+
+    def rare_check(self, event: Event, view: View) -> RareCheck | None:
+        return None if view.is_confidence else rare_check(event, self.tolerance, self.relative_tolerance)
 
 
 @dataclass(frozen=True)
@@ -20,48 +35,84 @@ class GroupEvidence:
     name: str
     view: View
     evidence: BinEvidence
+    rare: RareCheck | None
+    # One value of a column whose groups are quartiles. It is searched for a fault, and need not pass.
+    is_single_value: bool
+
+    @property
+    def own_p_value(self) -> float:
+        """Before the correction for other groups."""
+        p_value = self.evidence.estimate.p_value
+        return p_value if self.rare is None else min(2 * min(p_value, self.rare.evidence.p_value), 1.0)
 
 
 @dataclass(frozen=True)
 class RankedGroup(GroupEvidence):
-    # Corrected for every group that was ranked with it.
+    """The p-value and the verdict are corrected for every group that was ranked with it."""
+
     p_value: float
     verdict: str
+    # Off by more than noise, and by more than a tolerance as far as the rows show.
+    is_suspect: bool
 
     @property
     def is_miscalibrated(self) -> bool:
         return self.p_value <= SIGNIFICANCE
 
 
-def group_evidence(
-    column: str, levels: Levels, view: View, event: Event, bins: int, binning: str
+def column_evidence(rows: Rows, column: str, standard: Standard, by_value: bool = True) -> list[GroupEvidence]:
+    """Each group of a column, for each judged view."""
+    assert rows.features is not None
+    found = level_evidence(rows, column, rows.groups(column), standard)
+    if by_value and (values := rows.features.single_values(column)):
+        found += level_evidence(rows, column, rows.own(values), standard, is_single_value=True)
+    return found
+
+
+def level_evidence(
+    rows: Rows, column: str, levels: Levels, standard: Standard, is_single_value: bool = False
 ) -> list[GroupEvidence]:
-    members = zip(levels.names, members_of(levels.codes, len(levels.names)), strict=True)
-    return [
-        GroupEvidence(column, name, view, evidence_of(event.take(rows), bins, binning))
-        for name, rows in members
-        if len(rows)
-    ]
+    found, members = [], members_of(levels.codes, len(levels.names))
+    for view in rows.task.judged_views:
+        whole = rows.event(view)
+        for name, positions in zip(levels.names, members, strict=True):
+            if name and not (event := whole.take(positions)).sampling.is_empty:
+                evidence, rare = evidence_of(event, standard.bins, standard.binning), standard.rare_check(event, view)
+                found.append(GroupEvidence(column, name, view, evidence, rare, is_single_value))
+    return found
 
 
 def rank_groups(groups: Sequence[GroupEvidence], tolerance: float) -> list[RankedGroup]:
-    """Strongest evidence first. A large ECE on a handful of rows is weak evidence."""
-    adjusted = holm(np.array([group.evidence.estimate.p_value for group in groups]))
-    ranked = [
-        RankedGroup(
+    """Failures first, then the strongest evidence. A large ECE on a handful of rows is weak evidence."""
+
+    def ranked(group: GroupEvidence, p_value: float) -> RankedGroup:
+        rare = group.rare and group.rare.among(len(groups))
+        verdict = worst([judge(group.evidence, tolerance, len(groups)), *([rare.outcome] if rare else [])])
+        is_over = group.evidence.table.ece > tolerance or (rare is not None and rare.evidence.table.ece > rare.limit)
+        is_suspect = is_over and p_value <= SIGNIFICANCE
+        return RankedGroup(
             group.column,
             group.name,
             group.view,
             group.evidence,
-            float(p),
-            judge(group.evidence, tolerance, len(groups)),
+            rare,
+            group.is_single_value,
+            p_value,
+            verdict,
+            is_suspect,
         )
-        for group, p in zip(groups, adjusted, strict=True)
-    ]
 
-    def order(group: RankedGroup) -> tuple[float, float, float]:
+    def order(group: RankedGroup) -> tuple[bool, float, float, float]:
         # Where all evidence is overwhelming, the largest proven error matters more than the largest group.
-        estimate = group.evidence.estimate
-        return max(estimate.p_value, 1e-9), -estimate.low, -group.evidence.surprise
+        low = group.evidence.estimate.low
+        return group.verdict != "fail", max(group.own_p_value, 1e-9), -low, -group.evidence.surprise
 
-    return sorted(ranked, key=order)
+    adjusted = holm(np.array([group.own_p_value for group in groups]))
+    return sorted(map(ranked, groups, adjusted.tolist()), key=order)
+
+
+def outcome_of(groups: Sequence[RankedGroup]) -> str:
+    """A group that is merely small holds nothing up. One that looks broken does."""
+    return worst(
+        "fail" if group.verdict == "fail" else "inconclusive" if group.is_suspect else "pass" for group in groups
+    )

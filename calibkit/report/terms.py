@@ -11,6 +11,7 @@ TERMS = {
     "p-value": "The chance of a result this bad by noise alone. Where many are listed, it is corrected for that.",
     "95% interval": "The range that holds the true value at least 95 times in 100.",
     "Tolerance": "The largest calibration error (ECE) that you accept. 0.05 is five percentage points on average.",
+    "Relative tolerance": "For a rare outcome, the largest ECE that you accept as a share of its rate.",
     "Bins": "How many ranges the probabilities are sorted into. More show more detail, and more noise.",
     "Accuracy": "How often the most probable class was right.",
     "Brier score": "The mean squared error of the probabilities. Lower is better.",

@@ -9,8 +9,8 @@ from calibkit.audit import shipping
 from calibkit.audit.settings_file import read_settings
 from calibkit.audit.study import Study, if_available
 from calibkit.audit.summary import summary
-from calibkit.audit.topics import all_findings
-from calibkit.audit.verdict import blocking, decision
+from calibkit.audit.verdict import decision
+from calibkit.audit.verdict import stopping as stopping_findings
 from calibkit.core.predictions import Origin
 from calibkit.core.roles import ReadOptions
 from calibkit.reading.reader import read_predictions
@@ -56,4 +56,4 @@ def results_of(study: Study, extra_sections: list[dict[str, Any]]) -> Results:
 
 
 def _stopping(study: Study, strict: bool) -> list[str]:
-    return [each.code for each in blocking(all_findings(study), strict)]
+    return [each.code for each in stopping_findings(study, strict)]

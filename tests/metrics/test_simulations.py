@@ -125,12 +125,15 @@ def test_the_verdict_follows_the_evidence(rng):
     assert [verdict(20_000, 1), verdict(20_000, 2.5), verdict(200, 1)] == ["pass", "fail", "inconclusive"]
 
 
-def test_the_rows_asked_for_usually_settle_it(rng):
-    settled = []
-    for _ in range(60):
-        needed = calibration.verdict(study_of(audit_of(*binary(rng, 300)))).rows_needed
-        settled.append(calibration.verdict(study_of(audit_of(*binary(rng, needed)))).outcome == "pass")
-    assert np.mean(settled) >= 0.6
+@pytest.mark.parametrize(("sharpen", "right"), [(1, "pass"), (1.8, "fail")])
+def test_the_rows_asked_for_usually_settle_it_and_are_not_far_too_many(rng, sharpen, right):
+    def verdict(rows):
+        return calibration.verdict(study_of(audit_of(*binary(rng, rows, sharpen))))
+
+    asked = [needed for _ in range(60) if (needed := verdict(300).rows_needed)]
+    assert np.mean([verdict(needed).outcome == right for needed in asked]) >= 0.6
+    # Either truth is settled three times in four by about 2,000 rows.
+    assert np.median(asked) < 6000
 
 
 @pytest.mark.parametrize("rows", [30, 200, 1000])

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from calibkit.audit import set_fitting
-from calibkit.audit.calibration import Verdict, judged_evidence, verdict_on
+from calibkit.audit.calibration import Verdict, judged_evidence
+from calibkit.audit.judgement import Judgement, judge_rows
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.study import Study
 from calibkit.conformal.answers import Answer
@@ -57,8 +58,10 @@ class Answered:
             )
         every_y = np.zeros((len(table), *y.shape[1:]), dtype=y.dtype)
         every_y[positions] = y
-        rule = self.pipeline.group
-        features = Features(table, {rule.column: rule} if rule else {})
+        # A batch is cut into the audit's groups, but for periods of dates, which move on.
+        rules = [*map(self.study.data.group_rule, roles.group)]
+        kept = [rule for rule in rules if not rule.period] + ([self.pipeline.group] if self.pipeline.group else [])
+        features = Features(table, {rule.column: rule for rule in kept})
         rows = Rows(task, task.from_public(every_y), self.inputs.proba, self.sampling, self.inputs.forecast, features)
         return rows.take(positions)
 
@@ -86,6 +89,10 @@ class Answered:
     def evidence(self) -> dict[View, BinEvidence] | None:
         return judged_evidence(self.study, self.labelled) if self.labelled else None
 
+    @cached_property
+    def judgement(self) -> Judgement | None:
+        return judge_rows(self.study, self.labelled) if self.labelled and self.study.task.has_probabilities else None
+
     @property
     def verdict(self) -> Verdict | None:
-        return verdict_on(self.evidence, self.study.settings.tolerance) if self.evidence else None
+        return self.judgement.verdict if self.judgement else None

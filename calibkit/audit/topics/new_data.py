@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from calibkit.audit.batch.batch import Batch
 from calibkit.audit.batch.resemblance import LEARNT
 from calibkit.audit.finding import (
-    STANDING,
     VERDICT_LEVELS,
     Finding,
     share_with_interval,
-    with_interval,
     worst_first,
 )
 from calibkit.audit.topic import FORMAT, Json, Topic, as_json, listed
+from calibkit.audit.topics.judged import judgement_text
 from calibkit.audit.topics.sets import coverage_level
 from calibkit.conformal.answers import Answer
 from calibkit.conformal.coverage_checks import Coverage
@@ -24,6 +23,7 @@ PAGE = "new_data"
 # Under this many rows, only a gross shift would show.
 FEW_ROWS = 100
 COLLAPSED_SHARE = 0.1
+UNDECIDED = ("batch-shifted", "batch-too-small", "batch-calibration-inconclusive", "weights-collapsed")
 
 
 def batch_findings(batch: Batch) -> list[Finding]:
@@ -32,6 +32,11 @@ def batch_findings(batch: Batch) -> list[Finding]:
         _resemblance(batch),
         *worst_first([*_groups_and_clusters(batch), *_with_labels(batch), *_weights(batch), *_outliers(batch)]),
     ]
+
+
+def batch_gate(batch: Batch, strict: bool) -> list[Finding]:
+    """The findings that stop a pipeline. With `strict`, so does whatever leaves the audit's promises in doubt."""
+    return [each for each in batch_findings(batch) if each.level == "fail" or (strict and each.code in UNDECIDED)]
 
 
 def _resemblance(batch: Batch) -> Finding:
@@ -54,7 +59,7 @@ def _resemblance(batch: Batch) -> Finding:
         text = f"No shift shows, but {count(fewest, unit)} would reveal only a large one."
         return Finding("batch-too-small", "info", text, PAGE)
     text = "The batch's inputs look like those of the calibration rows"
-    if level != "pass" or (batch.answered.verdict and batch.answered.verdict.outcome == "fail"):
+    if level != "pass" or ((judged := batch.answered.judgement) and judged.outcome == "fail"):
         return Finding("batch-alike", "info", f"{text}, but see what its labels show below.", PAGE)
     caveat = (
         "" if batch.answered.labelled else " Only labels could show that the same inputs now lead to other outcomes."
@@ -85,12 +90,9 @@ def _with_labels(batch: Batch) -> Iterator[Finding]:
     if batch.weighting and (measured := batch.weighting.coverage):
         text = f"With weights, coverage is {share_with_interval(measured.estimate)}."
         yield Finding("batch-weighted-coverage", coverage_level(measured), text, PAGE)
-    if verdict := batch.answered.verdict:
-        text = (
-            f"On the batch, the {batch.study.task.ece_name(verdict.view)} is {with_interval(verdict.ece)}: "
-            f"{STANDING[verdict.outcome]}."
-        )
-        yield Finding(f"batch-calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, PAGE)
+    if judged := batch.answered.judgement:
+        text = f"On the batch, {judgement_text(batch.study, judged)}"
+        yield Finding(f"batch-calibration-{judged.outcome}", VERDICT_LEVELS[judged.outcome], text, PAGE)
 
 
 def _weights(batch: Batch) -> Iterator[Finding]:

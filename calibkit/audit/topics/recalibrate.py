@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from calibkit.audit import recalibration, splits
-from calibkit.audit.finding import STANDING, VERDICT_LEVELS, Finding, first_few, with_interval
+from calibkit.audit.finding import VERDICT_LEVELS, Finding
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities, with_intervals
-from calibkit.audit.topics.subgroups import group_name
+from calibkit.audit.topics.judged import judgement_text
 from calibkit.errors import TooFewRows
 from calibkit.maps.registry import AUTO, NONE, map_title
-from calibkit.wording import count, decimal, quote
+from calibkit.wording import count, decimal
 
 ROWS_TO_SHOW_A_GAIN = 1000
 
@@ -56,16 +56,9 @@ def applied_map(study: Study) -> Iterator[Finding]:
         text = "On the fit rows alone no map clearly helped, so the export leaves the probabilities unchanged."
         yield Finding("map-auto-none", "info", text, "recalibrate")
         return
-    verdict, rows = judged.verdict, judged.rows
     chosen = ", chosen on the fit rows," if study.settings.map == AUTO else ""
-    text = (
-        f"With {map_title(recalibration.shipped_map(study).name)}{chosen} applied, the "
-        f"{study.task.ece_name(verdict.view)} is "
-        f"{with_interval(verdict.ece)} on {count(rows, 'row')} that the map never saw: {STANDING[verdict.outcome]}."
-    )
-    missing = [f"class {quote(name)}" for name in judged.failing_classes]
-    if missing := missing + [group_name(study.task, group) for group in judged.failing_groups]:
-        text += f" Even with the map, these miss the tolerance: {first_few(missing)}."
+    measured = judgement_text(study, judged, f" on {count(judged.rows, 'row')} that the map never saw")
+    text = f"With {map_title(recalibration.shipped_map(study).name)}{chosen} applied, {measured}"
     yield Finding(f"map-{judged.outcome}", VERDICT_LEVELS[judged.outcome], text, "recalibrate")
 
 
@@ -111,5 +104,6 @@ TOPIC = Topic(
     json={"maps": _maps, "applied_map": _applied_map},
     findings=applied_map,
     advice=lambda study: [recommendation(study)],
-    undecided=("map-inconclusive",),
+    undecided=("map-inconclusive", "maps-too-few-rows"),
+    about=("shipped",),
 )

@@ -8,10 +8,11 @@ from calibkit.audit import calibration, quality
 from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_interval
 from calibkit.audit.study import Study, lazy
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
+from calibkit.audit.topics.judged import rare_finding, rare_json
 from calibkit.audit.topics.subgroups import groups_json
 from calibkit.core.events import View
 from calibkit.metrics.diagnostics import observed_over_expected
-from calibkit.metrics.evidence import fails, judge
+from calibkit.metrics.evidence import SEVERITY, fails, judge
 from calibkit.stats.intervals import SIGNIFICANCE, TAIL
 from calibkit.wording import count, decimal, percent, quote
 
@@ -64,7 +65,8 @@ def direction(study: Study, view: View) -> Finding | None:
     outcome = "it is right" if view.is_confidence else f"{quote(view.label)} happens"
     heading = kind.replace("too-", "too ").capitalize()
     text = (
-        f"{heading}: where the model says {said}, {outcome} {seen} of the time ({count(int(table.rows[at]), 'row')})."
+        f"{heading}: where the model says {said}, {outcome} {seen} of the time "
+        f"({count(int(table.sampled[at]), 'row')})."
     )
     return Finding(kind, "info" if calibration.verdict(study).outcome == "pass" else "warn", text, "reliability")
 
@@ -146,13 +148,15 @@ def _calibration(study: Study) -> Json | None:
         calibration.distribution_error(study),
         calibration.class_evidence(study),
     )
+    rare = calibration.rare_checks(study)
     by_class = {
-        name: {
+        view.label: {
             "ece": as_json(each.estimate),
             "verdict": judge(each, tolerance, len(study.task.ranked_views)),
+            "rare": rare_json(rare.get(view)),
             "observed_expected": as_json(observed_over_expected(each.table, each.inflation)),
         }
-        for name, each in zip(data.classes, classes, strict=False)
+        for view, each in zip(study.task.class_views, classes, strict=True)
     }
     return {
         "binary_ece": as_json(calibration.binary_ece_of(study)),
@@ -162,6 +166,7 @@ def _calibration(study: Study) -> Json | None:
         and {"value": error.value, "noise_floor": error.noise_floor, "p_value": error.p_value},
         "verdict": verdict.outcome,
         "rows_needed": verdict.rows_needed,
+        "rare": rare_json(max(rare.values(), key=lambda check: SEVERITY.index(check.outcome), default=None)),
         "decomposition": as_json(quality.ranking(study).decomposition),
         "by_class": by_class or None,
         "by_group": groups_json(calibration.subgroups(study, data.roles.group)),
@@ -170,6 +175,10 @@ def _calibration(study: Study) -> Json | None:
 
 def _findings(study: Study) -> Iterator[Finding]:
     yield verdict_finding(study)
+    rare = rare_finding(study, calibration.rare_checks(study), "reliability")
+    # Once the model has failed, more rows for a rare outcome are beside the point.
+    if rare and (rare.level == "fail" or calibration.verdict(study).outcome != "fail"):
+        yield rare
     yield from filter(None, [direction(study, calibration.verdict(study).view)])
     yield from classes(study)
     yield from stronger_notions(study)
@@ -185,5 +194,6 @@ TOPIC = Topic(
     excuse=needs_probabilities,
     json={"calibration": _calibration},
     findings=_findings,
-    undecided=("calibration-inconclusive",),
+    undecided=("calibration-inconclusive", "rare-inconclusive"),
+    about=("uploaded",),
 )

@@ -11,12 +11,12 @@ from calibkit.audit.finding import (
 from calibkit.audit.set_fitting import NEEDS_PROBABILITIES
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Json, Topic, as_json, with_intervals
-from calibkit.conformal.coverage_checks import Coverage
+from calibkit.conformal.coverage_checks import Coverage, Slice
 from calibkit.core.tasks import Task
 from calibkit.errors import TooFewRows
 from calibkit.stats.intervals import TAIL
 from calibkit.stats.order import rows_for_finite_threshold
-from calibkit.wording import amount, count, percent, target
+from calibkit.wording import amount, count, percent, quote, target
 
 # One honest split in forty falls below the 95% range. Only a far rarer shortfall fails a gate.
 FAILING_P_VALUE = 0.001
@@ -69,7 +69,23 @@ def overall_coverage(study: Study) -> Finding:
     (low, high), goal = measured.expected_range, target(1 - alpha)
     standing = f"within the {percent(low)} to {percent(high)} that chance allows for a target of {goal}"
     standing = f"above the target of {goal}" if measured.estimate.value > high else standing
+    if left_out := nearly_uncovered(study):
+        hits = round(left_out.coverage.value * left_out.rows)
+        text = (
+            f"The sets miss the {words.member} {quote(left_out.name)} most of the time: they hold it in "
+            f"{hits:,} of its "
+            f"{count(left_out.rows, 'test row')}. The overall coverage of {percent(measured.estimate.value)} "
+            "hides that."
+        )
+        return Finding("coverage-holds", "warn", text, "sets")
     return Finding("coverage-holds", "pass", f"{lead}, {standing}.", "sets")
+
+
+def nearly_uncovered(study: Study) -> Slice | None:
+    """The worst class that is shown to be under-covered, if it gets less than half of what was promised."""
+    half = (1 - study.settings.alpha) / 2
+    short = (each for each in slices.all_slices(study) if each.kind == "class" and each.is_under_covered)
+    return next((each for each in short if each.coverage.value < half), None)
 
 
 def own_bounds(study: Study) -> Iterator[Finding]:

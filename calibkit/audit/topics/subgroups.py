@@ -6,39 +6,40 @@ from calibkit.audit import calibration
 from calibkit.audit.finding import Finding, first_few
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.core.tasks import Task
-from calibkit.metrics.evidence import mean_estimate
+from calibkit.audit.topics.judged import group_name, rare_json, tally
+from calibkit.metrics.evidence import mean_estimate, worst
 from calibkit.metrics.subgroups import RankedGroup
-from calibkit.wording import count, decimal, quote
+from calibkit.wording import count, decimal
 
-
-def group_name(task: Task, group: RankedGroup) -> str:
-    label = f", label {quote(group.view.label)}" if len(task.judged_views) > 1 else ""
-    return f"{group.column} = {quote(group.name)}{label}"
+PAGE = "subgroups"
 
 
 def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
-    tolerance = study.settings.tolerance
-    noun = study.task.words.group
+    """Single values of a column of whole numbers are named where they fail, and are otherwise not counted."""
     failing = [group for group in groups if group.verdict == "fail"]
-    suspect = [group for group in groups if group.is_miscalibrated and group.evidence.table.ece > tolerance]
-    if shown := failing or suspect:
-        parts = [
-            f"{group_name(study.task, group)} (ECE {decimal(group.evidence.table.ece)}, "
-            f"{count(group.evidence.table.total, 'row')})"
-            for group in shown
-        ]
+    counted = [group for group in groups if not group.is_single_value or group.verdict == "fail"]
+    of_all = count(len(counted), *study.task.words.group)
+    if shown := failing or [group for group in groups if group.is_suspect]:
+        parts = first_few([f"{group_name(study.task, group)} ({_fault(study, group)})" for group in shown])
         if failing:
-            text = f"Not calibrated in {len(failing):,} of {count(len(groups), *noun)}: {first_few(parts)}."
-            return Finding("subgroup-miscalibrated", "fail", text, "subgroups")
-        text = f"Off by more than noise, and perhaps by more than the tolerance: {first_few(parts)}."
-        return Finding("subgroup-suspect", "warn", text, "subgroups")
-    if undecided := sum(group.verdict != "pass" for group in groups):
+            return Finding(
+                "subgroup-miscalibrated", "fail", f"Not calibrated in {len(failing):,} of {of_all}: {parts}.", PAGE
+            )
+        text = f"Off by more than noise, and perhaps by more than the tolerance: {parts}."
+        return Finding("subgroup-suspect", "warn", text, PAGE)
+    if undecided := sum(group.verdict != "pass" for group in counted):
         text = (
-            f"No group is shown to miss the tolerance, but {undecided:,} of {len(groups):,} have too few rows to tell."
+            f"No group is shown to miss the tolerance, but {undecided:,} of {len(counted):,} have too few rows to tell."
         )
-        return Finding("subgroups-inconclusive", "info", text, "subgroups")
-    return Finding("subgroups-pass", "pass", f"All {count(len(groups), *noun)} are within the tolerance.", "subgroups")
+        return Finding("subgroups-inconclusive", "info", text, PAGE)
+    return Finding("subgroups-pass", "pass", f"All {of_all} are within the tolerance.", PAGE)
+
+
+def _fault(study: Study, group: RankedGroup) -> str:
+    table = group.evidence.table
+    if group.rare and (group.rare.outcome == "fail" or table.ece <= study.settings.tolerance):
+        return f"the rare outcome happened {tally(group.rare)}"
+    return f"ECE {decimal(table.ece)}, {count(int(table.sampled.sum()), 'row')}"
 
 
 def _findings(study: Study) -> Iterator[Finding]:
@@ -54,12 +55,13 @@ def groups_json(ranked: list[RankedGroup]) -> Json:
     found: Json = {}
     for (column, name), each in views.items():
         found.setdefault(column, {})[name] = {
-            "rows": each[0].evidence.table.total,
+            "rows": int(each[0].evidence.table.sampled.sum()),
             "ece": as_json(
                 each[0].evidence.estimate if len(each) == 1 else mean_estimate([one.evidence for one in each])
             ),
             "adjusted_p_value": min(one.p_value for one in each),
-            "verdict": max((one.verdict for one in each), key=calibration.SEVERITY.index),
+            "verdict": worst(one.verdict for one in each),
+            "rare": rare_json(each[0].rare),
         }
     return found
 
@@ -71,5 +73,7 @@ TOPIC = Topic(
     icon="groups",
     excuse=needs_probabilities,
     findings=_findings,
+    undecided=("subgroup-suspect",),
+    about=("uploaded",),
     is_reported=lambda study: bool(study.data.roles.group),
 )

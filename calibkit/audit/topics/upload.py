@@ -9,6 +9,8 @@ from calibkit.audit.topic import Json, Topic
 from calibkit.wording import count, listing, percent, quote
 
 MIN_ROWS_FOR_PERFECTION = 50
+# The lower bound of a perfect AUC reaches this with ten rows of each kind.
+SEPARATED = 0.9
 
 
 def dropped_rows(study: Study) -> Iterator[Finding]:
@@ -51,6 +53,16 @@ def classic_mistakes(study: Study) -> Iterator[Finding]:
             "check that these are not its training rows, and that no label leaked into it."
         )
         yield Finding("too-perfect", "warn", text, "upload")
+    elif cut := [
+        view for view, each in ranking.by_view.items() if each and each.low >= SEPARATED and each.value >= 0.9999
+    ]:
+        which = f" for {listing(view.label for view in cut)}" if len(ranking.by_view) > 1 else ""
+        text = (
+            f"One cut-off on the score separates the labels perfectly{which}. Check that the labels are what "
+            "happened, and were not made from the score or leaked into it."
+        )
+        if task.is_one_dimensional and rows.sampling.rows >= MIN_ROWS_FOR_PERFECTION:
+            yield Finding("too-perfect", "warn", text, "upload")
     if task.is_exclusive:
         seen = task.prior(rows) > 0
         if seen.sum() == 1:

@@ -74,7 +74,9 @@ def _blocks(study: Study) -> Iterator[Block]:
     result, every_slice, overall = set_fitting.outcome(study), slices.all_slices(study), overall_coverage(study)
     goal = 1 - study.settings.alpha
     lead = (
-        _by_slice(result.coverage.estimate.value, every_slice, goal) if overall.level == "pass" else Answer.of(overall)
+        _by_slice(result.coverage.estimate.value, every_slice, goal)
+        if overall.code == "coverage-holds"
+        else Answer.of(overall)
     )
     if not slices.group_columns(study) and (unchecked := study.data.groupable_columns):
         level = "info" if lead.level == "pass" else lead.level

@@ -28,11 +28,16 @@ METHODS = {
         "From the ECE's distribution when each bin's positives are binomial at its mean probability."
     ),
     "ECE interval": (
-        "From the ECE minus the 97.5% point of the bins' total chance deviation, "
-        "to the ECE plus 1.96 standard errors, taken at that bound."
+        "Lower: the better of the ECE minus the bins' total chance deviation, and the best signed sum of the "
+        "gaps minus "
+        "its allowance for chance. Upper: the better of the ECE plus its standard errors, and a bound from "
+        "the squared gaps."
     ),
     "Verdict": "Fail if the whole interval is above the tolerance, pass if it is all below, else inconclusive. "
     "It judges the binary ECE for two classes, each label's for multilabel data, and else the confidence ECE.",
+    "Rare outcomes": "Where the relative tolerance times an outcome's rate is under the tolerance, its ECE "
+    "in bins that "
+    "resolve the rare range is judged against that product too, overall and in each group.",
     "Scores": (
         "Brier: (p − y)² for two classes, summed over classes for more. Log loss: natural logarithm, "
         "probabilities floored at 1e-15. For multilabel data, each score is the mean over the labels."
@@ -105,6 +110,7 @@ def command_for(study: Study) -> str:
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
             continue
+        value = "none" if value is None else value
         values = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else value
         words += [
             word for each in (values if isinstance(values, list) else [values]) for word in (f"--{flag}", str(each))

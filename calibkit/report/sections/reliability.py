@@ -6,15 +6,28 @@ from functools import partial
 import numpy as np
 
 from calibkit.audit import calibration, quality
-from calibkit.audit.finding import STANDING, VERDICT_LEVELS, with_interval
+from calibkit.audit.finding import STANDING, VERDICT_LEVELS, with_interval, worst_first
 from calibkit.audit.study import Study
+from calibkit.audit.topics.judged import rare_finding
 from calibkit.audit.topics.reliability import direction, verdict_finding
 from calibkit.core.events import View
 from calibkit.figures import reliability as figures
 from calibkit.metrics.diagnostics import observed_over_expected
 from calibkit.metrics.evidence import BinEvidence, Ece, judge
 from calibkit.reading.writing import csv_bytes
-from calibkit.report.blocks import Answer, Beside, Block, Download, Figure, Fold, Metrics, Note, Section, Table
+from calibkit.report.blocks import (
+    Answer,
+    Beside,
+    Block,
+    Download,
+    Figure,
+    Findings,
+    Fold,
+    Metrics,
+    Note,
+    Section,
+    Table,
+)
 from calibkit.report.numbers import VERDICTS, cell, metric, span, stated, two_places
 from calibkit.report.terms import TERMS
 from calibkit.wording import count, decimal, p_value, percent, quote
@@ -23,7 +36,7 @@ STYLES = ("Bins", "Isotonic", "Smooth", "Log-odds")
 WORST_CLASSES = 15
 
 
-def section(study: Study, view: View | None = None, style: str = STYLES[0]) -> Section:
+def section(study: Study, view: View | None = None, style: str | None = None) -> Section:
     return Section("reliability", "Reliability", partial(_blocks, study, view, style))
 
 
@@ -33,8 +46,14 @@ def titles(view: View) -> figures.Titles:
     return figures.Titles(f"Predicted probability of {quote(view.label, 24)}", "How often it happened")
 
 
-def diagram(study: Study, view: View, style: str = STYLES[0]) -> Figure:
+def default_style(study: Study, view: View) -> str:
+    """A rare outcome is drawn where its rows are."""
+    return "Log-odds" if calibration.is_crowded(study, view) else STYLES[0]
+
+
+def diagram(study: Study, view: View, style: str | None = None) -> Figure:
     evidence, named = calibration.evidence(study, view), titles(view)
+    style = style or default_style(study, view)
     rows = f"All {count(study.rows.sampling.rows, 'row')}."
     if style == "Isotonic":
         steps, highest, _ = calibration.isotonic_curve(study, view)
@@ -45,7 +64,7 @@ def diagram(study: Study, view: View, style: str = STYLES[0]) -> Figure:
         caption = f"{rows} A kernel-smoothed curve, drawn where there are rows. Smooth ECE: {decimal(curve.ece)}."
         return Figure(lambda: figures.smooth(curve, evidence.table, named), caption)
     if style == "Log-odds":
-        zoomed = BinEvidence(calibration.log_odds_table(study, view), evidence.inflation)
+        zoomed = BinEvidence(calibration.log_odds_table(study, view).pooled(figures.POOLED_ROWS), evidence.inflation)
         caption = f"{rows} Log-odds axes and bins spread out the ends. A share of 0% or 100% stands at the edge."
         return Figure(lambda: figures.zoomed(zoomed, named), caption)
     caption = f"{rows} Points below the diagonal promise more than happens; outside the grey band, by more than chance."
@@ -61,12 +80,16 @@ def three_eces(study: Study) -> dict[str, Ece]:
     return {name: ece for name, ece in found.items() if ece}
 
 
-def _blocks(study: Study, view: View | None, style: str) -> Iterator[Block]:
+def _blocks(study: Study, view: View | None, style: str | None) -> Iterator[Block]:
     task, judged = study.task, calibration.verdict(study).view
     view = judged if view is None else view
     ece = calibration.evidence(study, view).estimate
     if view == judged:
-        yield Answer.of(verdict_finding(study))
+        # The rare outcome's verdict leads where it is the worse one.
+        rare = rare_finding(study, calibration.rare_checks(study), "reliability")
+        lead, *others = worst_first(filter(None, [verdict_finding(study), rare]))
+        yield Answer.of(lead)
+        yield Findings(others)
     else:
         outcome = judge(
             calibration.evidence(study, view),
@@ -121,7 +144,7 @@ def _bin_table(study: Study, view: View) -> Iterator[Block]:
     columns = {
         "above": table.lower,
         "up_to": table.upper,
-        "rows": table.rows,
+        "rows": table.sampled,
         "mean_predicted": table.predicted,
         "observed_share": table.observed,
         "observed_low": low,
@@ -208,7 +231,7 @@ def _other_measures(study: Study, view: View) -> Iterator[Block]:
             stated(
                 "Largest bin gap",
                 decimal(gaps.max()),
-                f"in a bin of {count(int(evidence.table.rows[gaps.argmax()]), 'row')}",
+                f"in a bin of {count(int(evidence.table.sampled[gaps.argmax()]), 'row')}",
             ),
             stated("Smooth ECE", decimal(calibration.smooth_curve(study, view).ece), "descriptive, no interval"),
             stated("MMCE", decimal(calibration.isotonic_curve(study, view)[2]), "descriptive, no interval"),

@@ -5,7 +5,8 @@ from functools import partial
 
 from calibkit.audit import calibration
 from calibkit.audit.study import Study
-from calibkit.audit.topics.subgroups import group_name, judge_groups
+from calibkit.audit.topics.judged import group_name
+from calibkit.audit.topics.subgroups import judge_groups
 from calibkit.figures import reliability, theme
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.metrics.subgroups import RankedGroup
@@ -54,6 +55,8 @@ def _scan(study: Study) -> Iterator[Block]:
 
 
 def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
+    looks = len(groups)
+    groups = [group for group in groups if not group.is_single_value or group.is_miscalibrated]
     first = groups[0]
     peers = [group for group in groups if (group.column, group.view) == (first.column, first.view)][:CURVES]
     curves = {group.name: group.evidence for group in peers}
@@ -79,8 +82,8 @@ def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
     rows = [
         [
             group_name(study.task, group),
-            VERDICTS[group.verdict],
-            f"{group.evidence.table.total:,}",
+            "over the relative tolerance" if group.rare and group.rare.outcome == "fail" else VERDICTS[group.verdict],
+            f"{group.evidence.table.sampled.sum():,}",
             cell(group.evidence.estimate),
             decimal(group.evidence.estimate.noise_floor),
             p_value(group.p_value),
@@ -92,5 +95,5 @@ def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
     shown = f"The first {LISTED} are listed. " if len(groups) > LISTED else ""
     yield Note(
         f"Ranked by evidence, not by ECE, so a tiny group cannot lead by noise. {shown}"
-        f'The p-values and "over tolerance" are corrected for all {count(len(groups), "group")}.'
+        f'The p-values and "over tolerance" are corrected for all {count(looks, "group")}.'
     )

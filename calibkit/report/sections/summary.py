@@ -8,7 +8,7 @@ from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study, if_available
 from calibkit.audit.topics import quick_findings
 from calibkit.audit.topics.recalibrate import recommendation
-from calibkit.audit.verdict import blocking, decision, is_mended_by_map
+from calibkit.audit.verdict import decision, is_mended_by_map, stopping
 from calibkit.core.tasks import Conformal
 from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Metric, Metrics, Note, Section
@@ -51,7 +51,7 @@ def headline_metrics(study: Study) -> list[Metric]:
 
 def _blocks(study: Study) -> Iterator[Block]:
     decided = decision(study)
-    yield Answer(decided.text, decided.level, decided.title)
+    yield Answer(f"{decided.text}\nNext: {decided.next_step}", decided.level, decided.title)
     found = quick_findings(study)
     yield Findings(found, linked=True)
     numbers, notes = headline_metrics(study), ["Under each number stands its 95% interval."]
@@ -73,7 +73,7 @@ def _blocks(study: Study) -> Iterator[Block]:
 
 
 def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
-    data, is_mended = study.data, is_mended_by_map(found)
+    data, is_mended = study.data, is_mended_by_map(study)
     steps = [
         Finding(each.code, "step", STEPS[each.code], each.page)
         for each in found
@@ -92,5 +92,5 @@ def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
     if is_mended:
         then = ". Once it is approved, ship the export, which holds the map"
     else:
-        then = "" if blocking(found, strict=True) else ", and once it is approved, the export to production"
+        then = "" if stopping(study, strict=True) else ", and once it is approved, the export to production"
     yield Finding("hand-over", "step", f"Give the report to the reviewer{then}.", "report")
