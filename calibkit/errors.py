@@ -1,6 +1,6 @@
 """What calibkit raises when the input, not the program, is at fault."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 
 class InputError(ValueError):
@@ -22,10 +22,12 @@ class NotApplicable(Unavailable):
 class InvalidRows(InputError):
     """Some rows cannot be used, and the rest could go on without them."""
 
-    def __init__(self, cause: str, count: int = 0) -> None:
+    def __init__(self, cause: str, count: int = 0, rows: int = 0, as_csv: Callable[[], bytes] | None = None) -> None:
         super().__init__(f"{cause}\nCorrect them, or leave those rows out with --drop-invalid.")
         self.cause = cause
         self.count = count
+        self.rows = rows
+        self.as_csv = as_csv
 
 
 class Question(InputError):

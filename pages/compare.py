@@ -1,15 +1,36 @@
 """Which of these models is better?"""
 
+import streamlit as st
+
+from calibkit.dashboard import intake, models
 from calibkit.dashboard.frame import open_page
-from calibkit.dashboard.models import choose_models
 from calibkit.dashboard.render import draw, render
-from calibkit.report.blocks import Answer
+from calibkit.errors import InputError
+from calibkit.reading.examples import TWO_MODELS
+from calibkit.report.blocks import Answer, Note, Table
 from calibkit.report.sections.compare import compare_section
 
+SHAPE = Table(["id", "label", "p_old", "p_new"], [["17", "1", "0.62", "0.81"], ["18", "0", "0.40", "0.22"]], 0)
+
 study, lead = open_page("compare")
-studies = choose_models(study)
-if len(studies) > 1:
-    render(compare_section(studies), lead)
-else:
+chosen = models.choose_models(study)
+if len(chosen) == 1:
     with lead:
-        draw(Answer("Add a second model that predicted the same rows, in the same order, to see which is better."))
+        draw(Answer("Add a second model that predicted the same rows, to see which is better.", "step"))
+    draw(SHAPE)
+    draw(
+        Note("Models can stand side by side like this, be stacked under a column of their names, or each have a file.")
+    )
+    st.button("See an example with two models", on_click=intake.open_example, args=(TWO_MODELS,))
+    st.stop()
+
+if unread := next((each for each in chosen if each.loaded.error), None):
+    with lead:
+        models.explain(chosen, unread)
+else:
+    try:
+        render(compare_section(models.comparison_of(study, chosen)), lead)
+    except InputError as error:
+        with lead:
+            draw(Answer(str(error), "fail", "These models cannot be compared"))
+models.show_readings(chosen)

@@ -30,7 +30,7 @@ def check_batch() -> None:
     loaded = loading.load(upload, with_roles=False)
     if loaded.error:
         with lead:
-            columns.explain(loaded.error, partial(state.reread, upload))
+            columns.explain(loaded.error, upload)
     if loaded.table is None:
         st.stop()
 

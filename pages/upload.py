@@ -1,6 +1,7 @@
 """Was my file understood?"""
 
 import time
+from functools import partial
 
 import streamlit as st
 
@@ -9,9 +10,10 @@ from calibkit.audit.verdict import headline
 from calibkit.dashboard import columns, intake, navigation, state
 from calibkit.dashboard.frame import checked_study
 from calibkit.dashboard.render import draw, fold
+from calibkit.dashboard.roles_form import roles_form
 from calibkit.errors import InputError
 from calibkit.report.blocks import Answer, Findings, Metrics, Note
-from calibkit.report.sections.data import understood
+from calibkit.report.sections.data import reading_notes, understood
 from calibkit.report.sections.summary import headline_metrics
 
 upload, loaded = state.upload(), state.loaded()
@@ -26,17 +28,18 @@ if upload is None or loaded is None:
 
 st.title("Upload")
 if loaded.error:
-    columns.explain(loaded.error, state.reread)
+    columns.explain(loaded.error, upload)
 elif loaded.data:
     study = checked_study(loaded)
     draw(Answer(understood(loaded.data), "step"))
-    for notice in loaded.data.notices:
-        draw(Note(notice))
+    for note in reading_notes(loaded.data):
+        draw(note)
     draw(Answer.of(headline(study)))
     if st.button("See the summary", type="primary", icon=":material/arrow_forward:", icon_position="right"):
         st.switch_page(navigation.page("summary"), query_params=state.link())
     draw(Metrics(headline_metrics(study)))
     draw(Findings(reading_findings(study)))
+    columns.offer_remedies(upload, loaded.data)
 
 if loaded.preview is not None:
     st.dataframe(loaded.preview, hide_index=True)
@@ -44,7 +47,7 @@ if loaded.preview is not None:
         "Correct the columns' roles", f"roles-{loaded.error is None}", expanded=type(loaded.error) is InputError
     ) as roles:
         if roles.open:
-            columns.roles_form(upload, loaded)
+            roles_form(upload.options, loaded, upload.token, partial(columns.correct, upload))
             columns.labels_drop_zone(upload)
 expiry = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(upload.expires))
 draw(Note(f"{upload.name} is kept on this server until {expiry}. Save the audit to keep it for good."))

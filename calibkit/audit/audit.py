@@ -7,7 +7,7 @@ import pandas as pd
 
 from calibkit.audit import shipping
 from calibkit.audit.batch.batch import Batch, BatchOptions
-from calibkit.audit.compare import comparison_summary
+from calibkit.audit.compare import compared, comparison_summary
 from calibkit.audit.study import Study
 from calibkit.audit.summary import summary
 from calibkit.audit.topics.new_data import batch_summary
@@ -58,15 +58,20 @@ class Audit:
         table = read_table(batch)
         chosen = (features,) if isinstance(features, str) else tuple(features)
         checked = Batch(self._study, table, BatchOptions(weights, outliers, chosen, fdr))
-        is_frame = isinstance(batch, pd.DataFrame)
-        frame = batch if is_frame else pd.DataFrame({name: cells.to_pandas() for name, cells in table.columns.items()})
-        return batch_summary(checked), with_added(frame, table, checked.columns())
+        frame = batch if isinstance(batch, pd.DataFrame) and checked.table is table else checked.table.to_frame()
+        return batch_summary(checked), with_added(frame, checked.table, checked.columns())
 
 
 def study_of(audit: Audit) -> Study:
     return audit._study
 
 
-def compare_models(models: Mapping[str, Predictions], settings: Settings = DEFAULTS) -> dict[str, Any]:
-    """Each model's scores, and every pair's paired difference, for predictions on the same rows."""
-    return comparison_summary({str(name): study_of(Audit(data, settings)) for name, data in models.items()})
+def compare_models(
+    models: Mapping[str, Predictions], settings: Settings = DEFAULTS, *, id: str | None = None
+) -> dict[str, Any]:
+    """Each model's scores, and every pair's paired difference, on the rows that are valid for all of them.
+
+    Rows are paired by the column `id`, or by one that looks like an id in every model, or else by position.
+    """
+    studies = {str(name): study_of(Audit(data, settings)) for name, data in models.items()}
+    return comparison_summary(compared(studies, id))

@@ -15,6 +15,7 @@ from calibkit.audit.summary import summary
 from calibkit.audit.topics.new_data import batch_gate, batch_summary
 from calibkit.audit.verdict import stopping
 from calibkit.cli import administration
+from calibkit.cli.compare import compare
 from calibkit.cli.gate import close_gate, gate_options, require_gate
 from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
 from calibkit.cli.push import push
@@ -24,6 +25,7 @@ from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
 from calibkit.reading.formats import read_bytes, read_table
+from calibkit.reading.infer import with_outputs
 from calibkit.reading.writing import whole_file, write_csv, write_whole
 from calibkit.report.terminal import printable, render_text
 from calibkit.version import __version__
@@ -35,7 +37,7 @@ def commands() -> None:
     """From a file of predictions to a calibration verdict, conformal sets, a report and an export."""
 
 
-for command in (serve, push, translate, *administration.COMMANDS):
+for command in (compare, serve, push, translate, *administration.COMMANDS):
     commands.add_command(command)
 
 
@@ -76,6 +78,7 @@ def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> N
     """Add calibrated probabilities and sets, or intervals, to new rows. They need no labels."""
     refuse_overwriting([output], [export])
     pipeline, table = verified_pipeline(parse_document(read_bytes(export))), read_table(file, sheet)
+    table = with_outputs(table, pipeline.roles)
     _write_rows(table, pipeline.apply(table), output)
     for notice in filter(None, [*table.notices, pipeline.unseen_groups(table)]):
         click.echo(printable(notice), err=True)

@@ -86,6 +86,11 @@ def audit_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def audit_flags(*names: str) -> list[click.Parameter]:
+    """Those of the audit's flags that go by these names."""
+    return [each for each in click.command()(audit_options(lambda: None)).params if each.name in names]
+
+
 def open_study(file: Path, options: dict[str, Any], with_hash: bool = False) -> Study:
     chosen, reading = chosen_options(options)
     data = read_predictions(file, reading, options["labels"])

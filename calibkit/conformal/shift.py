@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from calibkit.core.numbers import parse_numbers
 from calibkit.core.table import Table
@@ -14,6 +15,7 @@ from calibkit.stats.streams import sample_rows, stream
 from calibkit.stats.testing import homogeneity_p_value, kolmogorov_smirnov
 
 MAX_CATEGORIES = 30
+BLANK = r"^\s*(#?n/?a|nan|null|none|[-?.])?\s*$"
 FOLDS = 5
 MIN_ROWS = 25
 MAX_TRAINING_ROWS = 20_000
@@ -40,18 +42,20 @@ class Feature:
 
 
 def feature_of(name: str, old: Table, new: Table) -> Feature | None:
-    """None for what cannot describe a row: ids, dates and free text."""
+    """None for what cannot describe a row: ids, dates and free text. Of those, only a change in blanks counts."""
     cells = concatenated(old.columns[name], new.columns[new.resolve(name)])
     numbers = parse_numbers(Table({name: cells}, np.arange(0)), name).values
-    finite = numbers[np.isfinite(numbers)]
-    if len(finite) > 0.8 * len(numbers):
-        own = numbers[: len(old)]
+    own, is_blank = numbers[: len(old)], pc.match_substring_regex(cells, BLANK, ignore_case=True).to_numpy()
+    # The audited rows decide what the column is, so that one which later goes blank or garbled is still compared.
+    if np.isfinite(own).sum() > 0.8 * (~is_blank[: len(old)]).sum():
         is_id = (
             len(own) > 20 and (own % 1 == 0).all() and len(np.unique(own)) == len(own) and np.ptp(own) < 3 * len(own)
         )
-        return None if is_id else Feature(name, np.where(np.isfinite(numbers), numbers, np.nan))
-    levels = Levels.of(cells)
-    return Feature(name, levels.folded().codes.astype(float), True) if len(levels.names) <= MAX_CATEGORIES else None
+        if not is_id:
+            return Feature(name, np.where(np.isfinite(numbers), numbers, np.nan))
+    elif len((levels := Levels.of(cells)).commonest_first()) <= MAX_CATEGORIES:
+        return Feature(name, levels.folded().codes.astype(float), True)
+    return Feature(name, is_blank.astype(float), True) if is_blank.any() else None
 
 
 def design_matrix(features: Sequence[Feature], rows: IntArray, reference: IntArray) -> FloatArray:

@@ -22,6 +22,11 @@ class Leftover:
     looks_like: str | None = None
 
     @property
+    def is_about_rows(self) -> bool:
+        """Whether it would change every model's results alike."""
+        return self.looks_like not in (None, "a probability")
+
+    @property
     def warning(self) -> str:
         return (
             f"Column {quote(self.name)} looks like {self.looks_like}, and was not used. "

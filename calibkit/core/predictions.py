@@ -15,6 +15,7 @@ from calibkit.core.features import Features
 from calibkit.core.forecast import Forecast
 from calibkit.core.groups import MAX_GROUPS, GroupRule
 from calibkit.core.labels import class_stems, default_positive
+from calibkit.core.leftovers import Leftover
 from calibkit.core.roles import ReadOptions, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
@@ -48,7 +49,10 @@ class Predictions:
     # Each row's place in PARTS, where a column gives the split.
     parts: IntArray | None = None
     rows_dropped: int = 0
+    # The row numbers of those, so that two models' files can still be paired by position.
+    dropped_at: tuple[int, ...] = ()
     notices: tuple[str, ...] = ()
+    leftovers: tuple[Leftover, ...] = ()
     # What the user said, before inference completed it.
     given: ReadOptions = ReadOptions()
     has_vector_cells: bool = False
@@ -102,6 +106,11 @@ class Predictions:
             columns | {f"{name}_" if name in columns else name: cells for name, cells in others.items()}
         )
 
+    def take(self, positions: IntArray) -> "Predictions":
+        """Some of the rows, as if the file held no others."""
+        rows = replace(self.rows.take(positions), features=Features(self.table.take(positions)), source=None)
+        return replace(self, rows=rows, parts=None if self.parts is None else self.parts[positions])
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -151,6 +160,11 @@ class Predictions:
             if values.size:
                 digest.update(np.ascontiguousarray(values, dtype="<f8").data)
         return digest.hexdigest()
+
+    @property
+    def unused_columns(self) -> list[Leftover]:
+        taken = set(self.roles.columns())
+        return [each for each in self.leftovers if each.name not in taken]
 
     @property
     def other_columns(self) -> list[str]:

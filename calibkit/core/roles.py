@@ -90,7 +90,7 @@ class Roles:
     )
     classes: tuple[str, ...] = declare(
         "Classes",
-        "Each probability's class, where its column does not say.",
+        "Each probability's class, in the same order, where its column does not say.",
         repeatable=True,
         flag="class",
         metavar="NAME",

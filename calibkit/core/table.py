@@ -47,6 +47,7 @@ class Table:
     notices: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     label_file_columns: tuple[str, ...] = ()
+    joined_on: str | None = None
 
     @classmethod
     def of(cls, header: Sequence[str], cells: Sequence[pa.ChunkedArray], row_numbers: IntArray) -> "Table":
@@ -111,6 +112,9 @@ class Table:
             cells = cells if pa.types.is_integer(cells.type) and not cells.null_count else as_text(cells)
             alike &= pc.equal(cells, cells[0]).to_numpy()
         return int(alike.sum())
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({name: cells.to_pandas() for name, cells in self.columns.items()})
 
     def noting(self, *notices: str) -> "Table":
         return replace(self, notices=(*self.notices, *notices))

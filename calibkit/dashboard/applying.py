@@ -9,6 +9,7 @@ from calibkit.dashboard.render import download, draw, fold
 from calibkit.errors import InputError
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
 from calibkit.reading.formats import read_bytes
+from calibkit.reading.infer import with_outputs
 from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import Answer, Note
 from calibkit.store.uploads import Upload
@@ -37,9 +38,10 @@ def _apply(export: Upload, rows: Upload) -> None:
     pipeline = verified_pipeline(parse_document(read_bytes(loading.uploads().path(export.file))))
     loaded = loading.load(rows, with_roles=False)
     if loaded.error:
-        columns.explain(loaded.error, partial(state.reread, rows))
+        columns.explain(loaded.error, rows)
     if (table := loaded.table) is None:
         return
+    table = with_outputs(table, pipeline.roles)
     added = pipeline.apply(table)
     answered, unseen = output_columns(table, added), pipeline.unseen_groups(table)
     draw(Answer(f"Added {listing(added, 3)} to {count(len(table), 'row')}.", "warn" if unseen else "pass"))

@@ -1,35 +1,51 @@
-"""Correcting how a file is read: its questions, its invalid rows, and its columns' roles."""
+"""Correcting how a file is read: its questions, its invalid rows, and the columns that were left over."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
-from calibkit.core.roles import COLUMN_ROLES, OPTIONS, ROLE_OPTIONS, SCALES
-from calibkit.core.tasks import TASKS
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import ReadOptions
 from calibkit.dashboard import intake, loading, state
-from calibkit.dashboard.render import draw
+from calibkit.dashboard.phrasing import LABELS_ZONE
+from calibkit.dashboard.render import download, draw
 from calibkit.errors import InputError, InvalidRows, Question
 from calibkit.report.blocks import Answer, Note
 from calibkit.store.uploads import Upload
 from calibkit.wording import count
 
-SCALE_NAMES = {"probability": "From 0 to 1", "percent": "Percent", "logit": "Logits", "log": "Log-probabilities"}
+Reread = Callable[[ReadOptions], None]
 
 
-def explain(error: InputError, answer: Callable[..., None]) -> None:
-    """The cause, and one click to go on where there is one. `answer` takes the roles that were chosen."""
+def reread(upload: Upload, options: ReadOptions) -> None:
+    state.reread(upload, **dict.fromkeys(upload.options.to_dict()) | options.to_dict())
+
+
+def correct(upload: Upload, options: ReadOptions) -> None:
+    """The audited file with other roles, which the settings chosen so far may not fit."""
+    reread(upload, options)
+    state.forget_file_settings()
+
+
+def explain(error: InputError, upload: Upload, answer: Reread | None = None, key: str = "") -> None:
+    """The cause, and one click to go on where there is one. `answer` takes the options that were chosen."""
+    answer = answer or partial(reread, upload)
     if isinstance(error, Question):
         draw(Answer(error.question, "warn", "One question about this file"))
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            choice = st.selectbox("Your answer", list(error.choices), width=420)
-            st.button("Continue", type="primary", on_click=lambda: answer(**error.choices[choice]))
+            choice = st.selectbox("Your answer", list(error.choices), width=420, key=f"answer-{key}{upload.token}")
+            chosen = upload.options.answered(error.choices[choice])
+            st.button("Continue", f"continue-{key}{upload.token}", type="primary", on_click=answer, args=(chosen,))
     elif isinstance(error, InvalidRows):
-        draw(Answer(error.cause, "fail", f"{count(error.count, 'row')} cannot be used"))
-        st.button(
-            f"Go on without {count(error.count, 'row')}", type="primary", on_click=lambda: answer(drop_invalid=True)
-        )
+        rows, without = count(error.count, "row"), replace(upload.options, drop_invalid=True)
+        draw(Answer(error.cause, "fail", f"{rows} cannot be used"))
+        with st.container(horizontal=True):
+            st.button(
+                f"Go on without {rows}", f"drop-{key}{upload.token}", type="primary", on_click=answer, args=(without,)
+            )
+            offer_invalid_rows(upload, key)
         draw(
             Note("Every result and report will say that they were left out. Or correct the file, and drag it in again.")
         )
@@ -37,52 +53,28 @@ def explain(error: InputError, answer: Callable[..., None]) -> None:
         draw(Answer(str(error), "fail", "This file cannot be audited as it is"))
 
 
-def roles_form(upload: Upload, loaded: loading.Loaded) -> None:
-    shown = loaded.data.roles if loaded.data else upload.options.roles
-    grid, chosen = st.grid(3, min_column_width=230), dict[str, Any]()
+def offer_invalid_rows(upload: Upload, key: str = "") -> None:
+    rows = partial(loading.invalid_rows_of, upload, loading.uploads())
+    download("Download the invalid rows", "invalid-rows.csv", rows, key=f"invalid-{key}{upload.token}")
 
-    def select(role: str, options: list[str], names: Mapping[str, str] | None = None, **more: Any) -> None:
-        current, key, declared = getattr(shown, role), f"role-{role}-{upload.token}", OPTIONS[role]
-        widget: dict[str, Any] = {"key": key, "help": declared.help, "placeholder": "None"}
-        if declared.repeatable:
-            kept = [each for each in current if each in options]
-            chosen[role] = grid.multiselect(declared.title, options, kept, **widget)
-            return
-        st.session_state.setdefault(key, current if current in options else None)
-        chosen[role] = grid.selectbox(
-            declared.title, options, None, lambda each: (names or {}).get(each, each), **widget, **more
-        )
 
-    select("task", list(TASKS))
-    task = chosen["task"] or "binary"
-    # Two classes may come as a confidence in the predicted one.
-    columns_like = "top-label" if task == "binary" and shown.predicted else task
-    offered = [role for role in COLUMN_ROLES if columns_like in (OPTIONS[role].tasks or TASKS)]
-    for role in offered:
-        if OPTIONS[role].side != "rows":
-            select(role, loaded.columns)
-    if task == "binary":
-        select("positive", list(shown.classes) if shown.task == "binary" else [], accept_new_options=True)
-    if task != "regression":
-        select("scale", list(SCALES), SCALE_NAMES)
-    for role in offered:
-        if OPTIONS[role].side == "rows":
-            select(role, loaded.columns)
-
-    def apply() -> None:
-        same_columns = tuple(chosen.get("proba", ())) == shown.proba
-        kept = {"classes": upload.options.roles.classes} if same_columns else {}
-        state.reread(**dict.fromkeys(ROLE_OPTIONS) | kept | chosen)
-        state.forget_file_settings()
-
-    st.button("Read the file this way", on_click=apply)
+def offer_remedies(upload: Upload, data: Predictions) -> None:
+    """For the findings about the file that one click can settle."""
+    suspects = tuple(each.name for each in data.unused_columns if each.looks_like)
+    if not suspects and not data.rows_dropped:
+        return
+    with st.container(horizontal=True):
+        if suspects:
+            label = "Set that column aside" if len(suspects) == 1 else f"Set those {len(suspects):,} columns aside"
+            st.button(label, on_click=reread, args=(upload, upload.options.answered({"ignore": suspects})))
+        if data.rows_dropped:
+            offer_invalid_rows(upload)
 
 
 def labels_drop_zone(upload: Upload) -> None:
     def join(labels: Upload) -> None:
-        joined = replace(
-            upload, labels_name=labels.name, labels_file=labels.file, options=upload.options.changed(id=None)
-        )
+        options = upload.options.changed(id=None, drop_invalid=False)
+        joined = replace(upload, labels_name=labels.name, labels_file=labels.file, options=options)
         state.set_token("data", loading.uploads().record(joined).token)
 
-    intake.drop_zone("Labels in a second file? Drag it in. The two are joined on an id column.", "labels", join)
+    intake.drop_zone(f"{LABELS_ZONE}? Drag it in. The two are joined on an id column.", "labels", join)

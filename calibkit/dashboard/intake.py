@@ -75,14 +75,14 @@ def examples(then: str | None) -> None:
     for example in EXAMPLES:
         with grid.cell().container(border=True, gap="xsmall", height="stretch"):
             if st.button(example.title, key=f"example-{example.file}", width="stretch"):
-                _open(example)
+                open_example(example)
                 if then:
                     st.switch_page(navigation.page("new_data" if example.batch else then), query_params=state.link())
                 st.rerun()
             draw(Note(example.description))
 
 
-def _open(example: Example) -> None:
+def open_example(example: Example) -> None:
     store = loading.uploads()
     state.begin(store.add(example.file, (FOLDER / example.file).read_bytes(), example.options))
     if example.batch:

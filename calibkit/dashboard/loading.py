@@ -10,20 +10,25 @@ import streamlit as st
 
 from calibkit.audit.study import Memo
 from calibkit.core.predictions import Origin, Predictions
+from calibkit.core.roles import Roles
 from calibkit.core.table import Table
-from calibkit.core.text import as_text
-from calibkit.errors import InputError
+from calibkit.core.text import Levels, as_text
+from calibkit.errors import InputError, InvalidRows
+from calibkit.reading.formats import read_table
+from calibkit.reading.infer.evidence import SAMPLE_ROWS
 from calibkit.reading.limits import MEGABYTE, configured
-from calibkit.reading.reader import open_table, predictions_from
+from calibkit.reading.reader import predictions_from, reading_of, selected, validated
 from calibkit.service.admission import actor_for
 from calibkit.service.permissions import Actor
 from calibkit.service.registry import Registry
 from calibkit.service.uploads import Uploads, sweep
+from calibkit.stats.streams import sample_rows
 from calibkit.store.database import default_folder, opened
 from calibkit.store.uploads import Upload
 
 PREVIEW_ROWS = 6
 PREVIEW_COLUMNS = 40
+FEW_VALUES = 50
 # An audit's remembered results come to a few times its predictions, and the map comparison to this much more.
 RESULTS_FACTOR = 5
 RESULTS_BYTES = 24 * MEGABYTE
@@ -38,6 +43,10 @@ class Loaded:
     error: InputError | None = None
     columns: list[str] = field(default_factory=list)
     preview: pd.DataFrame | None = None
+    # For the form: the values of the columns that have few, before any rows were picked.
+    values: dict[str, list[str]] = field(default_factory=dict)
+    # The roles that were found, even where some rows then proved invalid.
+    roles: Roles | None = None
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -104,24 +113,52 @@ def load(upload: Upload, with_roles: bool = True) -> Loaded:
     return _cache().get(upload, with_roles)
 
 
-def _load(upload: Upload, with_roles: bool) -> Loaded:
-    loaded, store = Loaded(), uploads()
+def invalid_rows_of(upload: Upload, store: Uploads) -> bytes:
+    """Read again when asked for, since an error that held its rows would keep the whole table in memory."""
     try:
-        table = open_table(
-            store.path(upload.file), upload.options, store.path(upload.labels_file) if upload.labels_file else None
-        )
-        loaded.columns = list(table.columns)
-        head = {name: as_text(table.columns[name].slice(0, PREVIEW_ROWS)) for name in loaded.columns[:PREVIEW_COLUMNS]}
-        loaded.preview = pd.DataFrame(
-            {name: [cell[:200] for cell in cells.to_pylist()] for name, cells in head.items()}
-        )
+        predictions_from(_opened(upload, store, Loaded()), replace(upload.options, drop_invalid=False))
+    except InvalidRows as invalid:
+        return invalid.as_csv() if invalid.as_csv else b""
+    return b""
+
+
+def _load(upload: Upload, with_roles: bool) -> Loaded:
+    loaded = Loaded()
+    try:
+        table = _opened(upload, uploads(), loaded)
         if with_roles:
+            reading = reading_of(table, upload.options)
+            loaded.roles = reading.roles
+            loaded.columns = list(dict.fromkeys([*loaded.columns, *reading.table.columns]))
             origin = Origin(upload.name, upload.file, upload.labels_name or "")
-            loaded.data = replace(predictions_from(table, upload.options), origin=origin)
+            loaded.data = replace(validated(reading, upload.options), origin=origin)
         else:
             loaded.table = table
     except InputError as error:
         # A traceback would keep the whole table alive.
         error.__context__ = None
+        if isinstance(error, InvalidRows):
+            error.as_csv = None
         loaded.error = error.with_traceback(None)
     return loaded
+
+
+def _opened(upload: Upload, store: Uploads, loaded: Loaded) -> Table:
+    """`loaded` gets a description at each step, so that the form is there to undo a step that fails."""
+    table = read_table(store.path(upload.file), upload.options.sheet)
+    _describe(table, loaded)
+    chosen = selected(table, upload.options, read_table(store.path(upload.labels_file)) if upload.labels_file else None)
+    if chosen is not table:
+        _describe(chosen, loaded)
+    return chosen
+
+
+def _describe(table: Table, loaded: Loaded) -> None:
+    loaded.columns = list(table.columns)
+    shown = replace(table, columns={name: table.columns[name] for name in loaded.columns[:PREVIEW_COLUMNS]})
+    head = {name: as_text(cells.slice(0, PREVIEW_ROWS)).to_pylist() for name, cells in shown.columns.items()}
+    loaded.preview = pd.DataFrame({name: [cell[:200] for cell in cells] for name, cells in head.items()})
+    for name, cells in shown.sample(sample_rows(len(table), SAMPLE_ROWS, 0, "form")).columns.items():
+        values = Levels.of(cells).commonest_first()
+        if len(values) <= FEW_VALUES and all(len(value) <= 200 for value in values):
+            loaded.values.setdefault(name, sorted(values))

@@ -1,62 +1,177 @@
-"""Choosing the models to compare: more columns of this file, or more files."""
+"""Choosing the models to compare: more of this file, or more files. Each is a link to a file and its reading."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 import streamlit as st
 
-from calibkit.audit.compare import other_columns, study_of_columns
+from calibkit.audit.compare import Comparison, compared
 from calibkit.audit.study import Study
-from calibkit.core.roles import OUTPUT_ROLES
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import OUTPUT_ROLES, ReadOptions, Roles
 from calibkit.dashboard import columns, intake, loading, state
-from calibkit.dashboard.render import draw
-from calibkit.report.blocks import Note
-from calibkit.report.sections.compare import MAX_MODELS
+from calibkit.dashboard.render import draw, fold
+from calibkit.dashboard.roles_form import roles_form
+from calibkit.errors import InputError
+from calibkit.reading.infer.rivals import Rival, name_of, rivals_beside
+from calibkit.reading.infer.stacked import may_name_models
+from calibkit.reading.models import options_beside, options_elsewhere, read_like
+from calibkit.report.blocks import Heading, Note
+from calibkit.report.sections.compare import MAX_MODELS, how_read
 from calibkit.settings import Settings
 from calibkit.store.uploads import Upload
 
+# In the link, this says that the user wants no other model. Without any entry, the likely ones are chosen.
+NO_MODELS = "none"
 
-def choose_models(study: Study) -> dict[str, Study]:
-    data = study.data
-    shared = Settings(bins=study.settings.bins, binning=study.settings.binning, tolerance=study.settings.tolerance)
-    offered = {name_of(each): each for each in other_columns(study)}
-    tokens = (state.token("models") or "").split()
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    upload: Upload
+    loaded: loading.Loaded
+
+
+def choose_models(study: Study) -> list[Model]:
+    """The audited model, and then the others."""
+    audited = state.upload()
+    assert audited is not None
+    first = loading.load(audited)
+    rivals = {each.name: each for each in study.remember("rivals", partial(_rivals, audited, first), keep=1)}
+
+    def upload_of(rival: Rival) -> Upload:
+        own = replace(audited, options=options_beside(audited.options, study.data, rival), token="")
+        return _settled(own, audited)
+
+    if (tokens := state.token("models")) is None:
+        uploads = [upload_of(each) for each in [each for each in rivals.values() if each.is_likely][: MAX_MODELS - 1]]
+    else:
+        uploads = list(filter(None, map(loading.uploads().find, tokens.split())))
+    beside = {_name_in_file(each, audited): each for each in uploads if each.file == audited.file}
+    added = [each for each in uploads if each.file != audited.file]
+
     left, right = st.columns(2)
     with left:
-        chosen = st.multiselect(
+        key = f"models-{audited.token}-{tokens}"
+        st.multiselect(
             "Other models in this file",
-            list(offered),
-            list(offered)[:1],
-            disabled=not offered,
-            placeholder="None found",
-            key=f"models-{data.sha256}",
+            list(rivals | beside),
+            list(beside),
+            key=key,
+            on_change=lambda: _keep([*(beside.get(n) or upload_of(rivals[n]) for n in st.session_state[key]), *added]),
+            disabled=not (rivals or beside),
+            placeholder="Choose a column" if rivals else "None found",
         )
-        if tokens:
-            st.button("Remove the added files", on_click=state.set_token, args=("models", None), type="tertiary")
+        if added:
+            st.button("Remove the added files", on_click=_keep, args=(list(beside.values()),), type="tertiary")
     with right:
-        intake.drop_zone("Or another model's file, with the same rows", "models", lambda new: _add(study, tokens, new))
+        intake.drop_zone("Or another model's file", "models", lambda new: _keep([*uploads, _added(new, audited)]))
 
-    studies = {name_of(tuple(data.roles.columns(OUTPUT_ROLES))) if chosen else data.origin.name: study}
-    studies |= {name: study_of_columns(study, offered[name], shared) for name in chosen}
-    for upload in filter(None, map(loading.uploads().find, tokens)):
-        loaded = loading.load(upload)
-        if loaded.error:
-            draw(Note(upload.name))
-            columns.explain(loaded.error, partial(state.reread, upload))
-            break
-        name = upload.name if upload.name not in studies else f"{upload.name} ({len(studies) + 1})"
-        studies[name] = state.study_of(loaded, shared)
-    if len(studies) > MAX_MODELS:
-        draw(Note(f"The first {MAX_MODELS} of {len(studies)} models are compared."))
-    return dict(list(studies.items())[:MAX_MODELS])
+    own = name_of(study.data.roles.columns(OUTPUT_ROLES))
+    picks = [_picked(audited.options, each.options) for each in beside.values()]
+    models = [Model(next(filter(None, picks), own) if beside else audited.name, audited, first)]
+    for name, upload in [*beside.items(), *((each.name, each) for each in added)]:
+        is_taken = any(name == each.name for each in models)
+        models.append(Model(f"{name} ({len(models) + 1})" if is_taken else name, upload, loading.load(upload)))
+    if len(models) > MAX_MODELS:
+        draw(Note(f"The first {MAX_MODELS} of {len(models)} models are compared."))
+    return models[:MAX_MODELS]
 
 
-def name_of(names: tuple[str, ...]) -> str:
-    return names[0] + (", …" if len(names) > 1 else "")
+def comparison_of(study: Study, models: Sequence[Model]) -> Comparison:
+    """The last one is remembered, since pairing rows and scoring them again takes time."""
+    shared = Settings(bins=study.settings.bins, binning=study.settings.binning, tolerance=study.settings.tolerance)
+    last = study.remember("last comparison", dict[object, Comparison], keep=1)
+    key = shared, tuple((each.name, replace(each.upload, token="", expires=0.0)) for each in models)
+    if (found := last.get(key)) is None:
+        found = compared({each.name: state.study_of(each.loaded, shared) for each in models})
+        last.clear()
+        last[key] = found
+    return found
 
 
-def _add(study: Study, tokens: list[str], new: Upload) -> None:
-    """A file with the audited one's columns is read the same way."""
-    like = study.data.given.changed(group=(), split=None, cluster=None, id=None, sheet=None)
-    same = loading.uploads().record(replace(new, options=like))
-    state.set_token("models", " ".join([*tokens, (new if loading.load(same).error else same).token]))
+def explain(models: Sequence[Model], model: Model) -> None:
+    assert model.loaded.error is not None
+    draw(Heading(model.name))
+    columns.explain(model.loaded.error, model.upload, partial(_reread, models, model), key="model")
+
+
+def show_readings(models: Sequence[Model]) -> None:
+    draw(Heading("How each model was read"))
+    for position, model in enumerate(models):
+        data = model.loaded.data
+        draw(Note(f"{model.name}: {how_read(data) if data else 'not read yet.'}"))
+        with fold("Correct this reading", f"reading-{position}") as opened:
+            if opened.open:
+                for notice in data.notices if data else ():
+                    draw(Note(notice))
+                key = f"{position}-{model.upload.token or model.name}"
+                roles_form(model.upload.options, model.loaded, key, partial(_reread, models, model))
+
+
+def _rivals(audited: Upload, loaded: loading.Loaded) -> list[Rival]:
+    """The other values of the last column that picked the rows, and the other columns."""
+    assert loaded.data is not None
+    *others, last = audited.options.where or ("",)
+    column, _, own = last.partition("=")
+    is_model = may_name_models(column, loaded.values.get(column, []))
+    stacked = [
+        Rival(value, {"where": (*others, f"{column}={value}")})
+        for value in loaded.values.get(column, [])
+        if is_model and value != own
+    ]
+    return stacked + rivals_beside(loaded.data.table, loaded.data.roles)
+
+
+def _picked(own: ReadOptions, other: ReadOptions) -> str | None:
+    """The value that picks these rows, where the other model has other rows."""
+    return next((each.partition("=")[2] for each in own.where if each not in other.where), None)
+
+
+def _name_in_file(upload: Upload, audited: Upload) -> str:
+    outputs = upload.options.roles.columns(OUTPUT_ROLES)
+    return _picked(upload.options, audited.options) or (name_of(outputs) if outputs else upload.name)
+
+
+def _added(new: Upload, audited: Upload) -> Upload:
+    """Another file. It shares the audited one's file of labels, unless it has labels of its own."""
+    own, first = loading.load(new), loading.load(audited).roles or Roles()
+    if audited.labels_file and not set(first.label) & set(own.columns):
+        options = ReadOptions(id=audited.options.id)
+        new = replace(new, labels_name=audited.labels_name, labels_file=audited.labels_file, options=options)
+    options = replace(options_elsewhere(audited.options, loading.load(new).columns), id=new.options.id)
+    return _settled(replace(new, options=options, token=""), audited)
+
+
+def _settled(upload: Upload, audited: Upload) -> Upload:
+    """With the answers that the user has already given, as far as they reach."""
+    tried = upload
+
+    def read(options: ReadOptions) -> Predictions:
+        nonlocal tried
+        tried = replace(upload, options=options)
+        loaded = loading.load(tried)
+        if loaded.data is None:
+            raise (loaded.error or InputError()).with_traceback(None)
+        return loaded.data
+
+    with suppress(InputError):
+        read_like(read, upload.options, audited.options)
+    return tried
+
+
+def _keep(uploads: Sequence[Upload]) -> None:
+    tokens = [each.token or loading.uploads().record(each).token for each in uploads]
+    state.set_token("models", " ".join(tokens) or NO_MODELS)
+
+
+def _reread(models: Sequence[Model], model: Model, options: ReadOptions) -> None:
+    if model is models[0]:
+        _keep([each.upload for each in models[1:]])
+        columns.correct(model.upload, options)
+    else:
+        _keep(
+            [replace(each.upload, options=options, token="") if each is model else each.upload for each in models[1:]]
+        )

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -10,6 +11,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from calibkit.dashboard import navigation, state
+from calibkit.dashboard.phrasing import with_controls
 from calibkit.figures.theme import CONFIG
 from calibkit.reading.limits import MEGABYTE
 from calibkit.report import blocks
@@ -32,11 +34,11 @@ def render(section: Section, lead: DeltaGenerator | None = None, key: str = "", 
 def draw(block: Block, key: str = "", links: bool = True) -> None:
     match block:
         case blocks.Answer():
-            st.html(fragment("answer", block))
+            st.html(fragment("answer", replace(block, text=with_controls(block.text))))
         case blocks.Heading():
             st.html(fragment("heading", block.text))
         case blocks.Note():
-            st.html(fragment("note", block.text))
+            st.html(fragment("note", with_controls(block.text)))
         case blocks.Table():
             st.html(fragment("table", block))
         case blocks.Code():
@@ -116,6 +118,6 @@ def _findings(block: blocks.Findings, links: bool) -> None:
     with st.container(gap="xsmall"):
         for item in block.items:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                st.html(fragment("finding", item))
+                st.html(fragment("finding", replace(item, text=with_controls(item.text))))
                 if links and block.linked:
                     link_to(item.page, "Open" if item.level == "step" else "Evidence")

@@ -15,6 +15,7 @@ from calibkit.export.document import FORMAT, Document, checksum, describe, forma
 from calibkit.export.pipeline import Pipeline
 from calibkit.export.vectors import make_vectors, vectors_hold
 from calibkit.reading.formats import read_bytes, read_table
+from calibkit.reading.infer import with_outputs
 from calibkit.reading.writing import write_whole
 from calibkit.translate import DEFAULT_DIALECT, DEFAULT_TABLE
 from calibkit.translate.python import to_python
@@ -35,7 +36,9 @@ class Export:
         """The frame with calibrated probabilities and sets, or intervals, added. It needs no labels."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"apply takes a pandas DataFrame, not a {type(frame).__name__}.")
-        table = read_table(frame)
+        table = with_outputs(given := read_table(frame), self._pipeline.roles)
+        # A long table's rows were gathered by item, and no longer line up with the frame's.
+        frame = frame if len(table) == len(given) else table.to_frame()
         answered = with_added(frame, table, self._pipeline.apply(table))
         if unseen := self._pipeline.unseen_groups(table):
             warnings.warn(unseen, stacklevel=2)

@@ -58,5 +58,6 @@ def join_labels(table: Table, labels: Table, key: str | None) -> Table:
         headers=headers,
         problems=(*table.problems, *unmatched),
         label_file_columns=tuple(added),
+        joined_on=own_key,
     )
     return joined.noting(*labels.notices, notice)

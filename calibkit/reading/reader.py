@@ -4,14 +4,16 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from calibkit.core.predictions import Origin, Predictions
 from calibkit.core.roles import ReadOptions
 from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.reading.formats import Source, read_table
-from calibkit.reading.infer import Reading, resolve
+from calibkit.reading.infer import Reading, resolve, with_outputs
 from calibkit.reading.join import join_labels
-from calibkit.reading.selection import keep_rows, set_aside, split_condition
+from calibkit.reading.selection import keep_later_rows, keep_rows, set_aside, split_condition
 from calibkit.reading.validation import validate
 
 
@@ -20,15 +22,18 @@ def read_predictions(source: Source, given: ReadOptions, labels: Source | None =
 
 
 def open_table(source: Source, given: ReadOptions, labels: Source | None = None) -> Table:
+    if given.id and labels is None:
+        raise InputError("--id joins a second file of labels. Give that file with --labels.")
+    return selected(read_table(source, given.sheet), given, None if labels is None else read_table(labels))
+
+
+def selected(table: Table, given: ReadOptions, labels: Table | None) -> Table:
     """The rows that are wanted, with their labels beside them."""
-    table = read_table(source, given.sheet)
     if labels is None:
-        if given.id:
-            raise InputError("--id joins a second file of labels. Give that file with --labels.")
         return keep_rows(table, given.where)
     # Stacked models repeat their ids, so their rows are picked before the join.
     own = [condition for condition in given.where if split_condition(table, condition)]
-    joined = join_labels(keep_rows(table, own), read_table(labels), given.id)
+    joined = join_labels(keep_rows(table, own), labels, given.id)
     return keep_rows(joined, [condition for condition in given.where if condition not in own])
 
 
@@ -42,7 +47,13 @@ def reading_of(table: Table, given: ReadOptions) -> Reading:
 
 def validated(reading: Reading, given: ReadOptions) -> Predictions:
     data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid)
-    return replace(data, given=given)
+    dropped = np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist() if data.rows_dropped else ()
+    return replace(data, given=given, leftovers=reading.leftovers, dropped_at=tuple(dropped))
+
+
+def later_rows(table: Table, data: Predictions) -> Table:
+    """A later batch, picked and rearranged as the audited file was."""
+    return with_outputs(keep_later_rows(table, data.given.where), data.roles)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_n
 from calibkit.errors import InputError, InvalidRows
 from calibkit.reading.outputs import read_outputs, read_softened
 from calibkit.reading.vocabulary import TOTALS, VERDICTS
+from calibkit.reading.writing import invalid_rows_csv
 from calibkit.stats.arrays import Array, IntArray
 from calibkit.wording import count, listing, quote
 
@@ -53,7 +55,7 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
         if dropped == len(table):
             raise InputError(f"{cause}\nThat leaves no valid rows. Check the columns' roles.")
         if not drop_invalid:
-            raise InvalidRows(cause, dropped)
+            raise InvalidRows(cause, dropped, len(table), partial(invalid_rows_csv, table, problems))
         notices.append(f"Left out {count(dropped, 'invalid row')} of {len(table):,}. {cause}")
         kept = np.flatnonzero(~invalid)
         rows, rest, parts = rows.take(kept), rest.take(kept), None if parts is None else parts[kept]
@@ -82,7 +84,7 @@ def read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[s
         return _agreement(table, roles.label[0], str(roles.predicted))
     if roles.correct or len(roles.label) > 1 or _is_flag_vector(table, roles):
         return _read_flags(table, roles)
-    codes, notice = encode_labels(Levels.of(table.columns[roles.label[0]]), roles.classes)
+    codes, notice = encode_labels(Levels.of(table.columns[roles.label[0]]), roles.classes, roles.label[0])
     fault = f"a label that is not one of {listing(roles.classes)}"
     return codes, table.cell_problem(roles.label[0], fault, codes < 0), [notice] if notice else []
 

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from calibkit.core.table import arrow_column
+from calibkit.core.table import Problem, Table, arrow_column, invalid_rows
 from calibkit.core.text import as_text
 from calibkit.errors import InputError
 from calibkit.wording import quote
@@ -56,6 +57,15 @@ def csv_bytes(columns: Mapping[str, Any], headers: Sequence[str] | None = None) 
     buffer = io.BytesIO()
     write_csv(buffer, columns, headers)
     return buffer.getvalue()
+
+
+def invalid_rows_csv(table: Table, problems: Sequence[Problem]) -> bytes:
+    """Each invalid row, after its number in the file and what is wrong with it."""
+    rows = np.flatnonzero(invalid_rows(problems, len(table)))
+    faults = ["; ".join(f"{each.subject}: {each.fault}" for each in problems if each.invalid[row]) for row in rows]
+    cells = [table.row_numbers[rows], faults, *table.take(rows).columns.values()]
+    headers = ["row in file", "problem", *(table.headers.get(name, name) for name in table.columns)]
+    return csv_bytes({str(position): column for position, column in enumerate(cells)}, headers)
 
 
 def _inert(text: pa.ChunkedArray) -> pa.ChunkedArray:

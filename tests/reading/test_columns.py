@@ -8,7 +8,7 @@ import calibkit as ck
 from calibkit.core.roles import ReadOptions
 from calibkit.errors import Question
 from calibkit.reading.reader import open_table, reading_of
-from tests.support import binary, shared
+from tests.support import binary, cli, shared
 
 
 def suspects(frame, **options):
@@ -178,3 +178,39 @@ def test_real_files_raise_only_real_doubts(file, options, found):
 def test_outcomes_named_after_their_probabilities_are_one_hot_labels(read):
     data = read("prob1,prob1_outcome,probtie,probtie_outcome,prob2,prob2_outcome|0.6,1,0.3,0,0.1,0|0.2,0,0.3,0,0.5,1")
     assert (data.task, data.y.tolist()) == ("multiclass", [0, 2])
+
+
+@pytest.mark.parametrize("header", ["is_spam,prob_spam,prob_ham", "spam,p_spam,p_ham", "not_ham,p_spam,p_ham"])
+@pytest.mark.parametrize("flags", [("1", "0"), ("True", "False")])
+@pytest.mark.parametrize("positive", [None, "spam", "ham"])
+def test_a_label_names_the_class_that_it_flags(read, header, flags, positive):
+    data = read(f"{header}|{flags[0]},0.9,0.1 x30|{flags[1]},0.2,0.8 x70", positive=positive)
+    assert (data.classes, data.positive) == (("spam", "ham"), positive or "spam")
+    assert ck.Audit(data).summary("scores")["brier"] == pytest.approx(0.031)
+
+
+def test_a_suspect_stops_the_strict_gate_until_it_is_set_aside(file_of):
+    path = file_of("y,p,weight,age|1,0.5,1,30 x2000|0,0.5,9,40 x2000")
+    assert cli("audit", path, "--json").json["data"]["unused_columns"] == ["weight", "age"]
+    assert cli("audit", path, "--gate").code == 0
+    assert "column-unexplained" in cli("audit", path, "--gate", "--strict").err
+    assert cli("audit", path, "--gate", "--strict", "--ignore", "weight").code == 0
+
+
+@pytest.mark.parametrize("column", ["income", "note"])
+@pytest.mark.parametrize("blank", ["", "NA"])
+def test_a_feature_that_goes_blank_is_a_shift(rng, column, blank):
+    def rows():
+        cells = [f"{value:.2f}" if column == "income" else f"n{value}" for value in rng.normal(50, 9, 1000)]
+        return pd.DataFrame({"y": rng.integers(0, 2, 1000), "p": 0.5, column: cells})
+
+    audit, later = ck.Audit(ck.read(rows(), proba="p")), rows()
+    assert not audit.check(later)[0]["shifted"]
+    later.loc[120:, column] = blank
+    assert audit.check(later)[0]["shifted"]
+
+
+def test_a_batch_is_narrowed_as_the_audited_file_was(plain):
+    audit = ck.Audit(ck.read(stacked(plain), where="model=two"))
+    assert set(audit.check(stacked(plain))[1].model) == {"two"}
+    assert len(audit.check(plain)[1]) == 200

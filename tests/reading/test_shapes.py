@@ -1,5 +1,6 @@
 """Tables that need rearranging: long ones, top-k outputs, scores inside cells, and language-model evaluations."""
 
+import io
 import json
 import math
 
@@ -10,6 +11,7 @@ import pyarrow.parquet
 import pytest
 
 import calibkit as ck
+from tests.support import cli
 
 CLASSES = ["cat", "dog", "fox"]
 PROBA = [[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.5, 0.2, 0.3], [0.15, 0.05, 0.8]]
@@ -214,3 +216,40 @@ def test_lists_of_log_likelihoods(name, third):
     lists = [np.log([0.06, 0.02]).tolist(), np.log([0.02, 0.06, *third]).tolist()] * 2
     data = ck.read(pd.DataFrame({"gold": [0, 1] * 2, name: lists}))
     assert chances(data) == pytest.approx([0.75, 0.6 if third else 0.75] * 2)
+
+
+def many(frame):
+    """Enough rows to fit a threshold, with new ids."""
+    key = next((name for name in ("id", "site", "horizon") if name in frame), None)
+    copies = [frame.assign(**{key: frame[key] + 10 * copy}) if key else frame for copy in range(20)]
+    return pd.concat(copies, ignore_index=True)
+
+
+def harness():
+    rows = [sample(0, [0.03, 0.01], acc=1.0), sample(2, [0.01, 0.03, 0.01], acc=0.0)] * 2
+    return pd.DataFrame(map(json.loads, rows)).drop(columns=["doc", "arguments"])
+
+
+LATER = {
+    "long": (long(), "calibrated_cat", [0.7, 0.1, 0.5, 0.15]),
+    "flagged": (flagged(long()), "calibrated_cat", [0.7, 0.1, 0.5, 0.15]),
+    "ranks": (shapes(3)["ranks"], "calibrated_cat", [0.7, 0.1, 0.5, 0.15]),
+    "top two": (shapes(2)["ranks"], "calibrated_confidence", TOP),
+    "dictionary": (shapes(2)["a dictionary"], "calibrated_confidence", TOP),
+    "records": (shapes(3)["records"], "calibrated_cat", [0.7, 0.1, 0.5, 0.15]),
+    "harness": (harness(), "calibrated_0", [0.75, 0.2] * 2),
+    "quantiles": (quantiles(), "predicted.q0.5", [11.5, 21, 31, 45]),
+}
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_new_rows_of_the_same_shape_are_answered_and_checked(name, tmp_path):
+    frame, column, expected = LATER[name]
+    audit = ck.Audit(ck.read(many(frame)))
+    audit.export().save(export := tmp_path / "export.json")
+    assert json.loads(export.read_text())["format"] == 1
+    unlabelled = frame.drop(columns=["label", "is_true", "target", "acc", "observed"], errors="ignore")
+    printed = cli("apply", export, saved(unlabelled, "jsonl", tmp_path))
+    for answered in (pd.read_csv(io.StringIO(printed.out)), audit.export().apply(unlabelled), audit.check(frame)[1]):
+        assert answered[column].astype(float).tolist() == pytest.approx(expected)
+    assert audit.check(frame)[0]["labelled_rows"] == 4

@@ -14,6 +14,7 @@ from calibkit.audit.study import Study
 from calibkit.conformal.coverage_checks import Coverage
 from calibkit.conformal.outliers import Outliers
 from calibkit.core.table import Table
+from calibkit.reading.reader import later_rows
 from calibkit.settings import checked_share
 
 
@@ -30,8 +31,9 @@ class BatchOptions:
 class Batch:
     def __init__(self, study: Study, table: Table, options: BatchOptions) -> None:
         checked_share("The false-discovery rate", options.fdr)
-        self.study, self.table, self.options = study, table, options
-        self.answered = Answered(study, table)
+        self.study, self.source, self.options = study, table, options
+        self.table = later_rows(table, study.data)
+        self.answered = Answered(study, self.table)
         set_aside = [name for name in (options.weights, options.outliers) if name]
         self.resemblance = Resemblance(self.answered, options.features, set_aside)
 
@@ -61,6 +63,6 @@ def batch_of(study: Study, table: Table, options: BatchOptions) -> "Batch":
     """The last batch that was checked is remembered, with all that it has computed."""
     last = study.remember("last batch", dict[str, Batch], keep=1)
     known = last.get("batch")
-    if known is None or known.table is not table or (known.options, known.study.settings) != (options, study.settings):
+    if known is None or known.source is not table or (known.options, known.study.settings) != (options, study.settings):
         known = last["batch"] = Batch(study, table, options)
     return known

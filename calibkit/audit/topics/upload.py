@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from calibkit.audit import quality
-from calibkit.audit.finding import Finding, worst_first
+from calibkit.audit.finding import NAMED, Finding, worst_first
 from calibkit.audit.study import Study, lazy
 from calibkit.audit.topic import Json, Topic
 from calibkit.wording import count, listing, percent, quote
@@ -22,6 +22,12 @@ def dropped_rows(study: Study) -> Iterator[Finding]:
             f"Every result is about the other {study.rows.sampling.rows:,}."
         )
         yield Finding("rows-dropped", "warn", text, "upload")
+
+
+def unexplained_columns(study: Study) -> Iterator[Finding]:
+    if warnings := [each.warning for each in study.data.unused_columns if each.looks_like]:
+        more = [f"There are {len(warnings) - NAMED:,} more such columns."] if len(warnings) > NAMED else []
+        yield Finding("column-unexplained", "warn", " ".join([*warnings[:NAMED], *more]), "upload")
 
 
 @lazy()
@@ -86,12 +92,14 @@ def _data(study: Study) -> Json:
         "positive": data.positive,
         "sha256": data.sha256,
         "notices": data.notices,
+        "unused_columns": [each.name for each in data.unused_columns],
     }
 
 
 def findings(study: Study) -> list[Finding]:
     """Those that put the file, or how it was read, in doubt."""
-    return worst_first([*dropped_rows(study), *(classic_mistakes(study) if study.task.has_probabilities else ())])
+    mistakes = classic_mistakes(study) if study.task.has_probabilities else ()
+    return worst_first([*dropped_rows(study), *unexplained_columns(study), *mistakes])
 
 
 TOPIC = Topic(
@@ -101,5 +109,6 @@ TOPIC = Topic(
     icon="upload_file",
     json={"data": _data, "settings": lambda study: study.settings.to_dict()},
     findings=findings,
+    undecided=("column-unexplained",),
     is_reported=lambda study: False,
 )

@@ -21,13 +21,14 @@ class Example:
         return ReadOptions(roles=self.roles)
 
 
+TWO_MODELS = Example(
+    "Tumour diagnosis",
+    "Two classes, with groups and a second model to compare.",
+    "tumours.csv",
+    Roles(proba=("p_logistic",), positive="malignant", group=("tumour_size",)),
+)
 EXAMPLES = (
-    Example(
-        "Tumour diagnosis",
-        "Two classes, with groups and a second model to compare.",
-        "tumours.csv",
-        Roles(proba=("p_logistic",), positive="malignant", group=("tumour_size",)),
-    ),
+    TWO_MODELS,
     Example("Handwritten digits", "Ten classes, from a random forest that is clearly under-confident.", "digits.csv"),
     Example("Three notions", "Forty rows that are calibrated class by class, yet not as a whole.", "three_notions.csv"),
     Example(

@@ -5,6 +5,6 @@ Shapes turn a table into one with a row for each prediction. Layouts propose rea
 
 from calibkit.reading.infer.reading import Reading
 from calibkit.reading.infer.resolver import resolve
-from calibkit.reading.infer.rivals import other_models
+from calibkit.reading.infer.shapes import with_outputs
 
-__all__ = ["Reading", "other_models", "resolve"]
+__all__ = ["Reading", "resolve", "with_outputs"]

@@ -18,7 +18,7 @@ def positive_class(
     evidence: Evidence, score: Column, label: Column, classes: tuple[str, ...], predicted: Column | None
 ) -> int:
     meanings = [yes_or_no(name) for name in classes]
-    named = _named_class(score, label, classes)
+    named = named_class(score.name, label.name, classes)
     is_negated = bool((score.words - label.words) & NEGATIONS)
     if True in meanings and False in meanings and named in (meanings.index(True), *[None] * (not is_negated)):
         if score.words & CONFIDENCE_WORDS and np.nanmin(score.as_unit) >= 0.5 and not evidence.given.proba:
@@ -46,13 +46,13 @@ def positive_class(
     return named
 
 
-def _named_class(score: Column, label: Column, classes: tuple[str, ...]) -> int | None:
+def named_class(score: str, label: str, classes: tuple[str, ...]) -> int | None:
     """The class that the column's name speaks of, beyond words like "probability" and the label's own name."""
     meanings = [yes_or_no(name) for name in classes]
-    all_said = [word for word in words(score.name) if word not in UNINFORMATIVE]
-    said = [word.removeprefix(caseless(label.name)) for word in all_said if word not in label.words]
+    all_said = [word for word in words(score) if word not in UNINFORMATIVE]
+    said = [word.removeprefix(caseless(label)) for word in all_said if word not in words(label)]
     # In "score_0" the number may count models or outputs, not classes.
-    speaks_of_class = bool(score.words & (PROBABILITY_WORDS | PREDICTED_WORDS)) or len(score.words) == 1
+    speaks_of_class = bool(set(words(score)) & (PROBABILITY_WORDS | PREDICTED_WORDS)) or len(set(words(score))) == 1
     if set(meanings) == {True, False}:
         meaning = False if len(said) == 1 and said[0] in NEGATIONS else yes_or_no(said[0]) if len(said) == 1 else None
         return meanings.index(meaning) if meaning is not None and speaks_of_class else None
@@ -62,9 +62,7 @@ def _named_class(score: Column, label: Column, classes: tuple[str, ...]) -> int 
     if len(named) == 2:
         # "<=50K" and ">50K" have the same words, and "churn" lies within "no churn".
         named = [
-            k
-            for k in named
-            if re.search(rf"(?<![^\W_]){re.escape(caseless(classes[k]))}(?![^\W_])", caseless(score.name))
+            k for k in named if re.search(rf"(?<![^\W_]){re.escape(caseless(classes[k]))}(?![^\W_])", caseless(score))
         ]
         longer = [k for k in (0, 1) if set(words(classes[1 - k])) < set(words(classes[k]))]
         named = longer or named

@@ -20,7 +20,9 @@ def resolve(table: Table, options: ReadOptions) -> Reading:
     """Complete roles, a reason for each inference that changes numbers, and the columns that are left over."""
     options = replace(options, roles=_with_fields(table, options.roles))
     # A role may name a column that only the reshaped table has.
-    evidence = Evidence(table, options.roles.found_in(table), options.id and table.find(options.id))
+    evidence = Evidence(
+        table, options.roles.found_in(table), table.resolve(options.id) if options.id else table.joined_on
+    )
     shaped = reshaped(evidence, options.roles) or Reading(options.roles, table)
     given = shaped.roles.spelled_as_in(shaped.table)
     _check_consistent(given)

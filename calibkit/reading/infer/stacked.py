@@ -1,13 +1,13 @@
 """Several models in one file, one below the other."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from calibkit.core.roles import ReadOptions, Roles
 from calibkit.core.table import Table
-from calibkit.core.text import Levels
+from calibkit.core.text import Levels, words
 from calibkit.errors import Question
 from calibkit.reading.infer.evidence import Column, Evidence
 from calibkit.reading.selection import conditions
@@ -27,7 +27,7 @@ ROWS_TO_MATCH = 20
 def ask_if_stacked(evidence: Evidence, roles: Roles, options: ReadOptions) -> None:
     """Pooled, a model that is too high and one that is too low pass as one good model."""
     for column in unexplained_choices(evidence, roles, options):
-        if not names_models(column) and not column.words & (MODEL_WORDS | VARIANT_WORDS):
+        if not may_name_models(column.name, column.values):
             continue
         models = Levels.of(evidence.table.columns[column.name])
         if repeats_ids(evidence, models, roles) or _repeats_labels(evidence.table, models, roles, names_models(column)):
@@ -55,8 +55,16 @@ def names_models(column: Column) -> bool:
     """By its name alone, unlike "car_model", or by its values."""
     if column.words & MODEL_WORDS and column.words <= MODEL_WORDS | VARIANT_WORDS | {"name", "id", "type", "abbr"}:
         return not column.is_fraction or len(column.values) <= 10
-    matches = sum(MODEL_NAME.search(value[:100]) is not None for value in column.values)
-    return matches > 1 and 2 * matches > len(column.values)
+    return _are_model_names(column.values)
+
+
+def may_name_models(column: str, values: Collection[str]) -> bool:
+    return bool(set(words(column)) & (MODEL_WORDS | VARIANT_WORDS)) or _are_model_names(values)
+
+
+def _are_model_names(values: Collection[str]) -> bool:
+    matches = sum(MODEL_NAME.search(value[:100].lower()) is not None for value in values)
+    return matches > 1 and 2 * matches > len(values)
 
 
 def id_columns(evidence: Evidence) -> list[str]:

@@ -3,21 +3,26 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+import numpy as np
 import scipy
 
 from calibkit.audit import calibration, quality
-from calibkit.audit.compare import Difference, paired_differences
+from calibkit.audit.compare import Comparison, Difference
 from calibkit.audit.study import Study
+from calibkit.audit.topics.upload import classic_mistakes
 from calibkit.core.labels import find_class
+from calibkit.core.predictions import Predictions
 from calibkit.figures import reliability, theme
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
+from calibkit.report.sections.data import understood
 from calibkit.report.sections.reliability import titles
 from calibkit.stats.intervals import TAIL, Estimate, Z
 from calibkit.wording import amount, count, decimal, listing, percent, quote
 
 MAX_MODELS = len(theme.SERIES)
+SCALE_WORDS = {"probability": "from 0 to 1", "percent": "percent", "logit": "logits", "log": "log-probabilities"}
 LOSSES = {
     "brier": "Brier score",
     "log_loss": "log loss",
@@ -26,14 +31,44 @@ LOSSES = {
 }
 
 
-def compare_section(studies: Mapping[str, Study]) -> Section:
-    return Section("compare", "Compare models", partial(_blocks, studies))
+def compare_section(comparison: Comparison) -> Section:
+    return Section("compare", "Compare models", partial(_blocks, comparison))
 
 
-def _blocks(studies: Mapping[str, Study]) -> Iterator[Block]:
-    differences, base = paired_differences(studies), next(iter(studies.values()))
+def how_read(data: Predictions) -> str:
+    """One model's reading, with the scale, on which the winner may turn."""
+    scale = f" The values are {SCALE_WORDS[data.roles.scale]}." if data.roles.scale else ""
+    return f"{understood(data)}{scale}"
+
+
+def pairing_note(comparison: Comparison) -> str:
+    rows, base = count(comparison.base.rows.sampling.rows, "row"), comparison.base
+    text = f"Compared on {rows}, paired by {listing(comparison.key) or 'position'}."
+    if left_out := [f"{count(rows, 'row')} of {quote(name)}" for name, rows in comparison.left_out.items() if rows]:
+        text += f" Left out, as invalid or missing for some model: {', '.join(left_out)}."
+    is_sorted = base.task.is_exclusive and np.count_nonzero(np.diff(base.data.y)) < len(base.task.classes)
+    is_one_file = len({each.data.origin.sha256 or each.data.origin.name for each in comparison.studies.values()}) == 1
+    if is_sorted and not comparison.key and not is_one_file:
+        text += " The files are sorted by label, so nothing shows that their rows line up. Add a column of ids to each."
+    return text
+
+
+def _misread(studies: Mapping[str, Study]) -> Answer | None:
+    """A model that is worse than chance was most likely read upside down, and would lose for that alone."""
+    backwards = [
+        name
+        for name, study in studies.items()
+        if study.task.has_probabilities and any(each.code == "worse-than-chance" for each in classic_mistakes(study))
+    ]
+    text = f"No winner yet: {listing(backwards)} looks worse than chance. Check which class its probability is for."
+    return Answer(text, "warn") if backwards else None
+
+
+def _blocks(comparison: Comparison) -> Iterator[Block]:
+    studies, differences, base = comparison.studies, comparison.differences, comparison.base
     loss = next(iter(differences[0].losses))
-    yield _answer(studies, differences)
+    yield _misread(studies) or _answer(studies, differences)
+    yield Note(pairing_note(comparison))
     entries = [
         NamedEstimate(
             f"{each.first} − {each.second}", each.losses[loss], _is_clear(each.losses[loss], len(differences))

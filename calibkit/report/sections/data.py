@@ -79,8 +79,13 @@ def understood(data: Predictions) -> str:
     )
 
 
+def reading_notes(data: Predictions) -> list[Note]:
+    unused = [each.name for each in data.unused_columns]
+    return [*map(Note, data.notices), *([Note(f"Columns without a role: {listing(unused, 12)}.")] if unused else [])]
+
+
 def reading_section(data: Predictions) -> Section:
-    return Section("upload", "The file", lambda: [Answer(understood(data)), *map(Note, data.notices)])
+    return Section("upload", "The file", lambda: [Answer(understood(data)), *reading_notes(data)])
 
 
 def export_contents(study: Study) -> str:

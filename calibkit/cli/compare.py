@@ -1,0 +1,72 @@
+"""calibkit compare: several models on the same rows."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from calibkit.audit.compare import compared, comparison_summary
+from calibkit.audit.study import Study
+from calibkit.cli.options import FILE, audit_flags, chosen_options
+from calibkit.core.predictions import Origin, Predictions
+from calibkit.core.roles import OPTIONS, ReadOptions
+from calibkit.errors import InputError
+from calibkit.reading.formats import read_table
+from calibkit.reading.models import models_in, read_own, reader_of
+from calibkit.report.terminal import printable, render_text
+from calibkit.settings import Settings
+from calibkit.wording import quote
+
+# The others choose maps and sets, which a comparison does not fit.
+SETTINGS = ("bins", "binning", "tolerance")
+
+
+@click.command(params=audit_flags(*(set(OPTIONS) - {"group", "split"}), "labels", "settings", *SETTINGS))
+@click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
+@click.option("--model", metavar="COL", help="The column that names each row's model, where models are stacked.")
+def compare(files: tuple[Path, ...], as_json: bool, model: str | None, **options: Any) -> None:
+    """Compare models row by row: one in each FILE, or several in one, stacked or side by side."""
+    settings, given = chosen_options(options)
+    models = _models(files, options["labels"], given, model)
+    if len(models) < 2:
+        raise InputError(
+            "Found only one model. Give a file for each, or name the column of stacked models with --model, "
+            "or give each model's column with --proba."
+        )
+    shared = Settings(**{name: getattr(settings, name) for name in SETTINGS})
+    comparison = compared({name: Study(data, shared) for name, data in models.items()}, given.id)
+    for name, data in models.items():
+        for notice in (*data.notices, *(each.warning for each in data.unused_columns if each.is_about_rows)):
+            click.echo(printable(f"{name}: {notice}"), err=True)
+    if as_json:
+        click.echo(json.dumps(comparison_summary(comparison), indent=2, allow_nan=False))
+        return
+    # Imported here, because plotly is slow to load and --json does not need it.
+    from calibkit.report.sections.compare import compare_section, how_read
+
+    click.echo(render_text([compare_section(comparison)]))
+    click.echo(printable("".join(f"\n{name}: {how_read(data)}" for name, data in models.items())))
+
+
+def _models(
+    files: tuple[Path, ...], labels: Path | None, given: ReadOptions, column: str | None
+) -> dict[str, Predictions]:
+    truth = None if labels is None else read_table(labels)
+    if len(files) == 1:
+        return models_in(read_table(files[0], given.sheet), truth, given, column)
+    if len(set(files)) < len(files):
+        raise InputError("A file is given twice. Give each model's file once.")
+    models = {}
+    for file in files:
+        name = file.name if sum(each.name == file.name for each in files) == 1 else str(file)
+        try:
+            table = read_table(file, given.sheet)
+            found = models_in(table, truth, given, column) if column else {"": read_own(reader_of(table, truth), given)}
+        except InputError as error:
+            raise InputError(f"In {quote(name, 200)}: {error}") from None
+        for part, data in found.items():
+            models[f"{name}: {part}" if part else name] = replace(data, origin=Origin(name))
+    return models
