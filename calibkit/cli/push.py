@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 
 from calibkit.audit.settings_file import settings_json
 from calibkit.cli.gate import close_gate, gate_options, require_gate
 from calibkit.cli.options import FILE, audit_options, chosen_options, refuse_overwriting
+from calibkit.core.roles import OPTIONS
 from calibkit.errors import InputError
 from calibkit.reading.writing import write_whole
 from calibkit.report.terminal import printable
+from calibkit.settings import DEFAULTS
 from calibkit.wording import quote
 
 
@@ -37,6 +40,7 @@ def push(file: Path, server: str, as_json: bool, gate: bool, strict: bool, **opt
     outputs = {name: options.pop(name) for name in ("report", "export")}
     refuse_overwriting(list(outputs.values()), [file, options["labels"], options["settings"]])
     texts = {"name": options.pop("model_name"), "version": options.pop("model_version"), "notes": options.pop("notes")}
+    _refuse_local_flags(options)
     texts["settings"] = settings_json(*chosen_options(options))
     remote = Server(server, os.environ.get("CALIBKIT_TOKEN", "").strip())
     with ExitStack() as stack:
@@ -50,6 +54,15 @@ def push(file: Path, server: str, as_json: bool, gate: bool, strict: bool, **opt
             write_whole(path, remote.fetch(saved["id"], part))
     if gate:
         close_gate(saved["gate"]["strict" if strict else "plain"])
+
+
+def _refuse_local_flags(options: dict[str, Any]) -> None:
+    """Only what a settings file can hold reaches the server, and no flag may be lost on the way."""
+    context, sent = click.get_current_context(), {*OPTIONS, *DEFAULTS.to_dict(), "labels", "settings"}
+    for flag in context.command.params:
+        name = flag.name or ""
+        if name in options.keys() - sent and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise InputError(f"{flag.opts[0]} works only on this machine, and a push is audited on the server.")
 
 
 def _open(path: Path) -> BinaryIO:

@@ -18,7 +18,7 @@ def public_url() -> str:
     if not (typed := setting("PUBLIC_URL")):
         return ""
     try:
-        parts = urlsplit(typed)
+        parts = urlsplit(typed if "://" in typed else f"https://{typed}")
         host, port = (parts.hostname or "").encode("idna").decode(), parts.port
         if parts.scheme not in DEFAULT_PORTS or not host:
             raise ValueError(typed)

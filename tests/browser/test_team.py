@@ -70,6 +70,8 @@ def test_a_models_versions_are_compared_searched_archived_and_purged(page, serve
     assert "0 of 1 model has an approved version, and 2 audits wait" in text(go(page, "saved"))
     page.get_by_role("link", name="Versions").click()
     assert "Confidence ECE" in text(settle(page)) and page.locator(".js-plotly-plot").count() == 2
+    page.get_by_text("Compare", exact=True).last.click()
+    assert "Choose two different" in text(settle(page))
     page.get_by_role("link", name="All models").click()
     assert "version 2" not in text(type_in(settle(page), "Search", "NOTIONS")) and "version 1" in text(page)
     for tab in visit(page, first).get_by_role("tab").all():

@@ -1,5 +1,6 @@
 """The Models page as each role sees it, with the provider's claims stood in for."""
 
+import html
 import time
 from unittest import mock
 
@@ -110,3 +111,14 @@ def test_a_refused_review_says_why_and_keeps_its_text(database, open_as, meanwhi
 def test_an_author_is_told_that_another_must_approve(database, open_as):
     page = open_as("admin", audit=save(database, "churn", actor=PEOPLE["admin"]))
     assert not press(page, "Approve") and "another reviewer must approve" in words(page)
+
+
+def test_a_model_opens_on_approved_against_latest_and_one_tick_compares_another(database, open_as):
+    audits = [save(database, "churn", version, is_failing=version == "c") for version in "abc"]
+    Registry(database, ANYONE).review(audits[0], "approve", "why", "Bo")
+    page = open_as("viewer", model="Churn")
+    assert "Version a is approved, by Bo" in words(page) and "over tolerance" in words(page)
+    assert [each.value for each in page.checkbox] == [True, False, True]
+    page.checkbox[1].check().run()
+    assert [each.value for each in page.checkbox] == [True, True, False]
+    assert 'Against "churn, version b", the later "churn, version c"' in html.unescape(words(page))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -85,7 +86,7 @@ def test_production_gets_the_approved_export_and_nothing_once_it_is_rejected(ser
     assert [call(path).status_code for path in ("/audits/none", "/audits?model=none", "/audits")] == [404, 404, 400]
 
 
-def test_a_push_gives_what_audit_gives_and_repeating_it_makes_one_audit(served, call, write, tmp_path):
+def test_a_push_gives_what_audit_gives(served, call, write, tmp_path):
     frame = frame_of("binary", np.random.default_rng(0)).rename_axis("key")
     file, labels = write(frame.drop(columns="label").to_csv()), write(frame["label"][::-1].to_csv(), "labels.csv")
     flags = [file, "--labels", labels, "--id", "key", "--group", "site", "--map", "platt", "--json", "--gate"]
@@ -94,7 +95,6 @@ def test_a_push_gives_what_audit_gives_and_repeating_it_makes_one_audit(served, 
     local = cli("audit", *flags, "--export", tmp_path / "local.json")
     flags += ["--server", served[0], "--name", HOSTILE[0], "--version", "1.0"]
     pushed = cli("push", *flags, "--export", tmp_path / "pushed.json", "--report", tmp_path / "report.html")
-    assert cli("push", *flags).out == pushed.out
     (listed,) = call("/audits", params={"model": HOSTILE[0]}).json()["audits"]
     assert json.loads(pushed.out) == json.loads(local.out) | {"url": f"{served[0]}/saved?audit={listed['id']}"}
     assert (pushed.code, pushed.err.splitlines()[-1]) == (1, local.err.strip())
@@ -102,22 +102,24 @@ def test_a_push_gives_what_audit_gives_and_repeating_it_makes_one_audit(served, 
     assert "version 1.0" in (tmp_path / "report.html").read_text()
 
 
-def test_the_gate_stops_an_undecided_audit_only_when_strict(served, call, write):
+def test_a_repeated_push_makes_one_audit_and_only_the_strict_gate_stops_an_undecided_one(served, call, write):
     file = write("label,p\n" + "1,0.7\n0,0.3\n1,0.6\n0,0.6\n" * 5)
     for flags, code in ((["--gate"], 0), (["--gate", "--strict"], 1)):
         pushed = cli("push", file, *flags, "--server", served[0], "--name", "few")
         assert pushed.code == cli("audit", file, *flags).code == code
-        assert pushed.out.startswith(f"{served[0]}/saved?audit=")
+        (only,) = call("/audits?model=few").json()["audits"]
+        assert pushed.out.strip() == only["url"]
 
 
 def test_pages_and_reads_are_answered_while_a_submission_is_audited(served, call, write):
     bad, answered = write("label,p\n1,oops\n0,0.5\n"), 0
     files = set(served[1].files.iterdir())
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool, httpx.Client() as visitor:
         submitted = pool.submit(call, "/audits", "POST", data={"name": "bad"}, files={"file": bad.read_bytes()})
         while not submitted.done():
             is_underway = set(served[1].files.iterdir()) != files
-            httpx.get(served[0]).raise_for_status()
+            time.sleep(0.1)
+            visitor.get(served[0]).raise_for_status()
             answered += is_underway and set(served[1].files.iterdir()) != files
     assert answered and submitted.result().status_code == 422
     assert submitted.result().json()["error"] == cli("audit", bad).err.strip()

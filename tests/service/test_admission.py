@@ -97,6 +97,7 @@ def test_half_a_sign_in_configuration_is_refused(monkeypatch, variable):
         ("HTTPS://Calibkit.Example:443/", "https://calibkit.example"),
         ("http://calibkit.example:80", "http://calibkit.example"),
         ("http://calibkit.example:443", "http://calibkit.example:443"),
+        ("Calibkit.example", "https://calibkit.example"),
         ("http://[::1]:8501", "http://[::1]:8501"),
         ("https://bücher.example", "https://xn--bcher-kva.example"),
     ],

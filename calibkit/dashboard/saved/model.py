@@ -7,8 +7,9 @@ from calibkit.dashboard.saved import parts
 from calibkit.report.blocks import Answer, Heading
 from calibkit.report.html import fragment
 from calibkit.report.sections.trend import Audited, trend_section
-from calibkit.service.models import Model, SavedAudit, readable
+from calibkit.service.models import Model, SavedAudit
 from calibkit.service.registry import Registry
+from calibkit.store.audits import AuditCard
 
 TREND_AUDITS = 30
 
@@ -23,7 +24,6 @@ def show_model(registry: Registry, model: Model) -> None:
         if approved:
             link_to("saved", "Approved audit", audit=approved.card.id)
         link_to("saved", "All models")
-    newest_first = model.audits[::-1]
     if len(model.audits) > 1:
         recent = model.audits[-TREND_AUDITS:]
         points = [
@@ -31,13 +31,29 @@ def show_model(registry: Registry, model: Model) -> None:
             for card, summary in zip(recent, registry.summaries(recent), strict=True)
         ]
         render(trend_section(points, len(model.audits)))
-    if model.audits:
-        draw(Heading("Audits, newest first"))
-        parts.audit_rows(newest_first, "audits")
-    if len(model.audits) > 1:
-        draw(Heading("Compare two"))
-        parts.comparison(registry, newest_first, (newest_first.index(model.approved) if model.approved else 1) or 1)
+        _audits_to_compare(registry, model)
+    else:
+        parts.audit_rows(model.audits, "audits")
     parts.archive_and_record(registry, model.archived[::-1], model.name)
+
+
+def _audits_to_compare(registry: Registry, model: Model) -> None:
+    """Two are ticked: at first the latest, and the approved one or else the one before. A third replaces one."""
+    key, latest = f"compared-{model.name}", model.audits[-1]
+    baseline = model.approved if model.approved and model.approved != latest else model.audits[-2]
+    ticked: list[str] = st.session_state.get(key, [baseline.id, latest.id])
+
+    def toggle(audit_id: str) -> None:
+        others = [each for each in ticked if each != audit_id]
+        st.session_state[key] = others if audit_id in ticked else [*others[-1:], audit_id]
+
+    def tick_box(card: AuditCard) -> None:
+        # The key holds the choice, so that every box is drawn afresh from it.
+        st.checkbox("Compare", card.id in ticked, key=f"tick-{card.id}-{ticked}", on_change=toggle, args=(card.id,))
+
+    draw(Heading("Audits, newest first"))
+    parts.audit_rows(model.audits[::-1], "audits", tick_box)
+    parts.side_by_side(registry, [each for each in model.audits if each.id in ticked])
 
 
 def _standing(model: Model, approved: SavedAudit | None) -> Answer:
@@ -53,5 +69,5 @@ def _standing(model: Model, approved: SavedAudit | None) -> Answer:
         text += f", by {approval.reviewer} on {approval.time}"
     text += ", over a failing verdict." if is_overruled else "."
     if latest.decision != "approve":
-        text += f" The latest audit, of version {latest.model_version} on {readable(latest.saved)}, {state}."
+        text += f" The latest audit, of version {latest.model_version}, {state}."
     return Answer(text, "warn" if is_overruled else "pass")

@@ -6,9 +6,12 @@ from calibkit.dashboard.render import draw, fold, link_to
 from calibkit.dashboard.saved import parts
 from calibkit.report.blocks import Answer, Note
 from calibkit.report.html import fragment
-from calibkit.service.models import Model, matching, models_of, readable
+from calibkit.service.models import Model, matching, models_of, readable, title_of
 from calibkit.service.registry import Registry
+from calibkit.store.audits import AuditCard
 from calibkit.wording import count
+
+COMPARABLE = 500
 
 
 def show_models(registry: Registry) -> None:
@@ -31,9 +34,23 @@ def show_models(registry: Registry) -> None:
         if len(found) > 1:
             with fold("Compare two versions", "versions") as opened:
                 if opened.open:
-                    parts.comparison(registry, found)
+                    _compare(registry, found[:COMPARABLE])
     if cards or registry.record():
         parts.archive_and_record(registry, [each for each in cards if each.is_archived])
+
+
+def _compare(registry: Registry, cards: list[AuditCard]) -> None:
+    """Any two audits, of one model or of two. `cards` are newest first."""
+    labels = {
+        card.id: f"{title_of(card)} ({readable(card.saved)}, no. {len(cards) - position})"
+        for position, card in enumerate(cards)
+    }
+    with st.container(horizontal=True):
+        chosen = {
+            st.selectbox(name, list(labels), default, labels.__getitem__)
+            for name, default in (("One audit", 1), ("Another", 0))
+        }
+    parts.side_by_side(registry, [card for card in reversed(cards) if card.id in chosen])
 
 
 def _standing(models: list[Model]) -> str:

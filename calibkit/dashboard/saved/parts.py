@@ -1,7 +1,7 @@
 """What the list of models and one model's page both show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +18,6 @@ from calibkit.store.audits import AuditCard
 
 T = TypeVar("T")
 PAGE_ROWS = 15
-COMPARABLE = 500
 LOG_LINES = 50
 
 
@@ -35,29 +34,20 @@ def rows(items: Sequence[T], key: str) -> Iterator[T]:
             yield item
 
 
-def audit_rows(cards: Sequence[AuditCard], key: str) -> None:
+def audit_rows(cards: Sequence[AuditCard], key: str, control: Callable[[AuditCard], None] | None = None) -> None:
     for card in rows(cards, key):
         st.html(fragment("entry", card, title_of(card), readable(card.saved)))
+        if control:
+            control(card)
         link_to("saved", "Open", audit=card.id)
 
 
-def comparison(registry: Registry, cards: Sequence[AuditCard], first: int = 1) -> None:
-    """`cards` are newest first. It opens on the one at `first` against the newest."""
-    offered = {card.id: card for card in cards[:COMPARABLE]}
-    labels = {
-        card.id: f"{title_of(card)} ({readable(card.saved)}, no. {len(cards) - position})"
-        for position, card in enumerate(offered.values())
-    }
-    with st.container(horizontal=True):
-        chosen = {
-            st.selectbox(name, list(offered), min(default, len(offered) - 1), labels.__getitem__)
-            for name, default in (("One audit", first), ("Another", 0))
-        }
-    both = [card for card in reversed(offered.values()) if card.id in chosen]
+def side_by_side(registry: Registry, both: Sequence[AuditCard]) -> None:
+    """The older one comes first."""
     if len(both) < 2:
-        draw(Note("Choose two different audits."))
-        return
-    render(versions_section(*zip(map(title_of, both), registry.summaries(both), strict=True)))
+        draw(Note("Choose two different audits to compare."))
+    else:
+        render(versions_section(*zip(map(title_of, both), registry.summaries(both), strict=True)))
 
 
 def archive_and_record(registry: Registry, archived: Sequence[AuditCard], model: str | None = None) -> None:

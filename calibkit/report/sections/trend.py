@@ -35,7 +35,10 @@ def _blocks(audits: Sequence[Audited], total: int) -> Iterator[Block]:
     errors, coverages = list(map(_error, audits)), list(map(_coverage, audits))
     figures = []
     if any(each.estimate for each in errors):
-        caption = "The ECE of the uploaded probabilities, and its verdict. Lower is better."
+        caption = (
+            "The ECE before any map: the binary one, the confidence's for more classes, or the worst label's. "
+            "Lower is better."
+        )
         figures.append(Figure(partial(trend, errors, "ECE", "Tolerance", VERDICTS, as_percent=False), caption))
     if any(each.estimate for each in coverages):
         caption = "How often the sets or intervals held the truth, on held-out rows."
