@@ -90,7 +90,7 @@ def test_a_push_gives_what_audit_gives(served, call, write, tmp_path):
     frame = frame_of("binary", np.random.default_rng(0)).rename_axis("key")
     file, labels = write(frame.drop(columns="label").to_csv()), write(frame["label"][::-1].to_csv(), "labels.csv")
     flags = [file, "--labels", labels, "--id", "key", "--group", "site", "--map", "platt", "--json", "--gate"]
-    flags += ["--tolerance", 0.01]
+    flags += ["--tolerance", 0.01, "--judge", "shipped", "--strict"]
     flags += ["--settings", write('{"alpha": 0.2}', "settings.json")]
     local = cli("audit", *flags, "--export", tmp_path / "local.json")
     flags += ["--server", served[0], "--name", HOSTILE[0], "--version", "1.0"]

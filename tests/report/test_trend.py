@@ -13,7 +13,7 @@ def test_a_trend_shows_the_ece_of_each_kind_of_audit_and_a_gap_where_there_is_no
     )
     audits = [ck.Audit(ck.read(frame_of(task, rng, 200))) for task in tasks]
     summaries = [{part: each.summary(part) for part in parts} | {"findings": []} for each in audits]
-    (section,) = freeze([trend_section([Audited(HOSTILE[0], each, False) for each in summaries], 4)])
+    (section,) = freeze([trend_section([Audited(HOSTILE[0], "Passes", each, False) for each in summaries], 4)])
     figures, table, _ = section["blocks"]
     binary, multiclass, multilabel = (each["calibration"] for each in summaries[:3])
     worst = max(each["ece"]["value"] for each in multilabel["by_class"].values())

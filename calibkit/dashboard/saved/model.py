@@ -27,7 +27,7 @@ def show_model(registry: Registry, model: Model) -> None:
     if len(model.audits) > 1:
         recent = model.audits[-TREND_AUDITS:]
         points = [
-            Audited(card.model_version, summary, card == model.approved)
+            Audited(card.model_version, card.outcome, summary, card == model.approved)
             for card, summary in zip(recent, registry.summaries(recent), strict=True)
         ]
         render(trend_section(points, len(model.audits)))

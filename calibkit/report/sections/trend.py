@@ -7,7 +7,7 @@ from typing import Any
 
 from calibkit.figures.trend import TrendPoint, trend
 from calibkit.report.blocks import Beside, Block, Figure, Note, Section, Table
-from calibkit.report.numbers import MISSING, VERDICTS, cell
+from calibkit.report.numbers import VERDICTS, cell
 from calibkit.report.sections.versions import stored_estimate
 from calibkit.stats.intervals import Estimate
 from calibkit.wording import percent
@@ -18,6 +18,7 @@ COVERAGES = {"pass": "as promised", "fail": "too low", "inconclusive": "cannot t
 @dataclass(frozen=True)
 class Audited:
     version: str
+    outcome: str
     summary: dict[str, Any]
     is_approved: bool
 
@@ -47,7 +48,7 @@ def _blocks(audits: Sequence[Audited], total: int) -> Iterator[Block]:
     rows = [
         [
             audited.label,
-            VERDICTS.get(error.standing, MISSING),
+            audited.outcome,
             f"{audited.summary['data']['rows']:,.0f}",
             cell(error.estimate),
             cell(coverage.estimate, percent),
@@ -55,7 +56,7 @@ def _blocks(audits: Sequence[Audited], total: int) -> Iterator[Block]:
         for audited, error, coverage in zip(audits, errors, coverages, strict=True)
     ]
     marked = [position for position, each in enumerate(audits) if each.is_approved]
-    yield Table(["Version", "Calibration", "Rows", "ECE", "Coverage"], rows, 2, marked)
+    yield Table(["Version", "Verdict", "Rows", "ECE", "Coverage"], rows, 2, marked)
     shown = f"These are the latest {len(audits):,} of {total:,} audits. " if total > len(audits) else ""
     yield Note(f"{shown}Each number has its 95% interval, and comes from that audit's own rows and settings.")
 
