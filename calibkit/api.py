@@ -116,16 +116,19 @@ def fit_conformal(
     """Set a threshold on held-out rows. The result's `predict(proba)` returns an (n, K) array of booleans.
 
     `condition_on="class"` sets one for each class. `groups` sets one for each group, and `predict` then needs them.
+    Both together set one for each class in each group.
     """
     require_choice("score", score, SCORES)
     settings = Settings(alpha=alpha, seed=seed, randomize=randomize, non_empty=non_empty)
-    if condition_on not in (None, "class") or (condition_on and groups is not None):
-        raise InputError('Pass either condition_on="class", or groups= with a group for each row.')
+    if condition_on not in (None, "class"):
+        raise InputError('Pass condition_on="class", or groups= with a group for each row, or both.')
     rows, scorer = _rows(y, proba, classes), Scorer(score, randomize, settings.seed)
     given = checked_groups(groups, len(rows))
     scorer, rows = tuned(scorer, scorer.drawn(rows, rows.proba), settings.alpha)
-    strata = Levels(rows.task.classes, rows.y) if condition_on else given and rows.own(given)
-    thresholds = Thresholds.fit(scorer.of_truth(rows), rows.sampling, settings.alpha, condition_on or "group", strata)
+    by_class = Levels(rows.task.classes, rows.y) if condition_on else None
+    thresholds = Thresholds.fit_each(
+        scorer.of_truth(rows), rows.sampling, settings.alpha, by_class, given and rows.own(given)
+    )
     return SetPredictor(rows.task.classes, scorer, thresholds, non_empty)
 
 

@@ -26,12 +26,14 @@ class Settings:
     relative_tolerance: float | None = 0.25
     judge: str = "uploaded"
     map: str = "none"
+    map_by: tuple[str, ...] = ()
+    no_sets: bool = False
     multiclass: str = "one-vs-rest"
     alpha: float = 0.1
     score: str = "auto"
     randomize: bool = True
     non_empty: bool = False
-    condition_on: str | None = None
+    condition_on: str | tuple[str, ...] | None = None
     risk: str = "none"
     costs: Mapping[str, float] = field(default_factory=dict, hash=False)
     seed: int = 0
@@ -41,7 +43,7 @@ class Settings:
         require_choice("multiclass reduction", self.multiclass, REDUCTIONS)
         require_choice("model to judge", self.judge, SUBJECTS)
         require_choice("risk", self.risk, RISKS)
-        kinds = {"map": str, "score": str, "randomize": bool, "non_empty": bool, "condition_on": str | None}
+        kinds = {"map": str, "score": str, "randomize": bool, "non_empty": bool, "no_sets": bool}
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"{name} cannot be {getattr(self, name)!r}.")
@@ -52,6 +54,8 @@ class Settings:
             "tolerance": checked_share("tolerance", self.tolerance),
             "relative_tolerance": _optional_share("relative_tolerance", self.relative_tolerance),
             "costs": _costs(self.costs),
+            "map_by": _names("map_by", self.map_by),
+            "condition_on": _condition(self.condition_on),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
@@ -82,6 +86,25 @@ def _whole(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high:,}. It is {value!r}.")
     return int(value)
+
+
+def _names(setting: str, value: Any) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else [] if value is None else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{setting} cannot be {value!r}. It takes a name, or a list of names.")
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _condition(value: Any) -> str | tuple[str, ...] | None:
+    """One name stays text. Two are "class" and a column, in that order."""
+    names = _names("condition_on", value)
+    columns = [name for name in names if name != "class"]
+    if len(columns) > 1:
+        raise InputError(
+            f"--condition-on takes class, one column, or both, and not {listing(columns)}. "
+            "Join their values into one column of the file."
+        )
+    return ("class", *columns) if len(names) > 1 else next(iter(names), None)
 
 
 def _costs(costs: Any) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Which map helps, on rows it never saw?"""
 
-from calibkit.dashboard import controls
+from calibkit.dashboard import controls, repairs
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
 from calibkit.report.sections.recalibrate import section
@@ -9,7 +9,10 @@ study, lead = open_page("recalibrate")
 with controls.bar():
     controls.calibration_map(study)
     controls.recommended_map(study)
+    repairs.recommended_columns(study)
     with controls.more():
+        controls.map_by(study)
+        repairs.no_sets(study)
         controls.reduction(study.data)
         controls.bins()
         controls.seed()

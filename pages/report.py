@@ -7,7 +7,7 @@ from calibkit.audit.recalibration import unused_recommendation
 from calibkit.audit.settings_file import settings_json
 from calibkit.audit.study import if_available
 from calibkit.audit.verdict import decision
-from calibkit.dashboard import controls, saved
+from calibkit.dashboard import controls, repairs, saved
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import download, draw, fold, render
 from calibkit.maps.registry import NONE
@@ -45,6 +45,10 @@ with cards.cell().container(border=True, height="stretch"):
     download("Download the settings", "settings.json", settings_json(study.settings, study.data.given).encode())
     draw(Note("For a pipeline: runs the same audit on the next model, and stops it if a finding fails."))
     draw(Code("calibkit audit next.csv \\\n --settings settings.json \\\n --gate"))
+if if_available(shipping.pipeline, study):
+    with fold("Run it without calibkit: Python or SQL", "translate", expanded=True) as translated:
+        if translated.open:
+            repairs.translations(study)
 
 draw(Heading("Save it, and send the link"))
 draw(

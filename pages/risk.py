@@ -3,15 +3,21 @@
 import pandas as pd
 import streamlit as st
 
+from calibkit.audit.splits import NO_ROWS_LEFT, is_cross_fitted
 from calibkit.dashboard import controls, state
 from calibkit.dashboard.frame import open_page
-from calibkit.dashboard.render import render
+from calibkit.dashboard.render import draw, render
+from calibkit.report.blocks import Answer
 from calibkit.report.sections.risk import LOSS_TITLES, section
 
 study, lead = open_page("risk")
 data, settings = study.data, study.settings
 losses = study.task.risks
 is_included = settings.risk != "none"
+if is_cross_fitted(study):
+    draw(Answer(NO_ROWS_LEFT))
+    st.button("Keep rows apart, and make sets", on_click=state.change, kwargs={"no_sets": False})
+    st.stop()
 
 
 def include() -> None:

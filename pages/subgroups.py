@@ -2,13 +2,17 @@
 
 import streamlit as st
 
-from calibkit.dashboard import controls
+from calibkit.audit import calibration
+from calibkit.dashboard import controls, repairs
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
+from calibkit.report.sections.group_repair import offer
 from calibkit.report.sections.subgroups import scan_section, section
+from calibkit.wording import listing
 
 study, lead = open_page("subgroups")
 data = study.data
+offers = st.container()
 scanning = not data.roles.group
 if data.groupable_columns:
     with controls.bar():
@@ -17,3 +21,10 @@ if data.groupable_columns:
         if data.roles.group:
             scanning = st.toggle("Scan all columns", help="Tries every column, and ranks all their groups together.")
 render(scan_section(study) if scanning else section(study), lead)
+groups = calibration.scan(study).groups if scanning else calibration.subgroups(study, data.roles.group)
+with offers:
+    if repair := offer(study, groups):
+        repairs.button_with_effect("Repair it", repair.effect, repair.changes, "repair")
+    if study.settings.map_by:
+        effect = f"The map in use goes by {listing(study.settings.map_by)}."
+        repairs.button_with_effect("Stop mapping by group", effect, {"map_by": ()}, "undo", primary=False)

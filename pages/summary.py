@@ -14,6 +14,6 @@ with controls.bar():
         if rare_checks(study) or study.settings.relative_tolerance != DEFAULTS.relative_tolerance:
             controls.relative_tolerance(study)
         controls.judge(study)
-    if study.task.conformal:
+    if study.task.conformal and not study.settings.no_sets:
         controls.alpha()
 render(section(study), lead)

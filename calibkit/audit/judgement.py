@@ -26,11 +26,16 @@ class Judgement:
         return worst([self.verdict.outcome, *rare, "fail" if self.failing_classes else "pass", outcome_of(self.groups)])
 
 
+def judged_columns(study: Study) -> tuple[str, ...]:
+    """The named groups, and any that the map goes by."""
+    return tuple(dict.fromkeys([*study.data.roles.group, *study.settings.map_by]))
+
+
 def judge_rows(study: Study, rows: Rows) -> Judgement:
     """Groups are checked for those of the named columns that the rows have."""
     task, held_to = study.task, standard(study)
     classes = [] if task.is_one_dimensional else class_evidence_of(rows, held_to.bins, held_to.binning)
-    columns = [column for column in study.data.roles.group if rows.table.find(column)]
+    columns = [column for column in judged_columns(study) if rows.table.find(column)]
     groups = [group for column in columns for group in column_evidence(rows, column, held_to)]
     return Judgement(
         rows.sampling.rows,

@@ -49,7 +49,7 @@ def _costs(study: Study) -> tuple[float, ...]:
 
 def is_controlled(study: Study) -> bool:
     """Multilabel sets always control a risk. Other data does so on request."""
-    return study.settings.risk != NONE or study.task.conformal is Conformal.LABELS
+    return study.settings.risk != NONE or (study.task.conformal is Conformal.LABELS and not study.settings.no_sets)
 
 
 def is_flagging(study: Study) -> bool:
@@ -82,7 +82,7 @@ def risk_outcome(study: Study) -> RiskOutcome:
     if unseen.sampling.is_empty:
         raise TooFewRows("No test row can have this loss, so it cannot be measured.")
     losses, sizes = unseen.row_losses(rule.threshold), rule.sets(rows.proba[:, _columns(study)], ()).sizes * 1.0
-    if study.task.conformal is Conformal.LABELS:
+    if study.task.conformal is Conformal.LABELS and not study.settings.condition_on:
         # These are the prediction sets themselves, which may have been kept from being empty.
         losses, sizes = 1 - outcome(study).covered[unseen.counted], outcome(study).answer.sizes * 1.0
     risk = unseen.sampling.share(losses / unseen.bound).mapped(lambda share: share * unseen.bound)

@@ -1,6 +1,6 @@
 """Thresholds from the calibration rows, and what they do on the test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,16 +13,18 @@ from calibkit.conformal.interval_scores import INTERVAL_SCORES, IntervalPredicto
 from calibkit.conformal.risk_control import Misses
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.sets import SetPredictor, tuned
-from calibkit.conformal.thresholds import Thresholds
+from calibkit.conformal.thresholds import Thresholds, crossed
 from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
 from calibkit.core.tasks import Conformal
 from calibkit.core.text import Levels
 from calibkit.errors import NotApplicable, TooFewRows
 from calibkit.export.pipeline import Predictor
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import FloatArray, members_of
 from calibkit.stats.intervals import Estimate
 
 NEEDS_PROBABILITIES = "Prediction sets need every class's probability, and this file has only the top one's."
+NO_SETS = "This audit makes no prediction sets, so that a map can be fitted on every row."
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,24 @@ class Outcome:
 def group_column(study: Study) -> str | None:
     """The column that has a threshold for each of its groups."""
     condition = study.settings.condition_on
-    return None if condition == "class" and study.task.classes else condition
+    if isinstance(condition, tuple):
+        return condition[1]
+    return None if goes_by_class(study) else condition
+
+
+def goes_by_class(study: Study) -> bool:
+    condition = study.settings.condition_on
+    return isinstance(condition, tuple) or (condition == "class" and bool(study.task.classes))
+
+
+def each_what(study: Study) -> str:
+    """What has its own threshold, to follow the word "each"."""
+    noun = "class" if study.task.is_exclusive else "label"
+    return " in each ".join(filter(None, [noun if goes_by_class(study) else None, group_column(study)]))
+
+
+def makes_sets(study: Study) -> bool:
+    return study.task.conformal is not None and not study.settings.no_sets
 
 
 def _untuned_scorer(study: Study) -> Scorer:
@@ -95,22 +114,45 @@ def calibration_scores(study: Study) -> FloatArray:
 
 
 def strata(study: Study, rows: Rows) -> Levels | None:
-    """The rows' classes or groups, where each has its own threshold."""
+    """The classes, groups or both that have their own threshold. With classes, there is an entry for each true one."""
+    _, classes, groups = _conditions(study, rows)
+    return crossed(classes, groups) if classes and groups else classes or groups
+
+
+def _conditions(study: Study, rows: Rows) -> tuple[Sampling, Levels | None, Levels | None]:
+    groups = rows.groups(column) if (column := group_column(study)) else None
+    if not goes_by_class(study):
+        return rows.sampling, None, groups
+    owners, classes = study.task.truths(rows)
+    return rows.sampling.take(owners), Levels(study.task.classes, classes), groups and groups.take(owners)
+
+
+def _label_thresholds(study: Study, alpha: float) -> Thresholds:
+    """Those that bound the share of a row's labels that is missed, raised for each label that needs more."""
+    rows, labels = threshold_rows(study), list(range(len(study.task.classes)))
     if column := group_column(study):
-        return rows.groups(column)
-    return Levels(study.task.classes, rows.y) if study.settings.condition_on else None
+        groups = rows.groups(column)
+        misses = [Misses.of_labels(rows.take(own), labels) for own in members_of(groups.codes, len(groups.names))]
+        by, names = "group", groups.names
+    else:
+        misses, by, names = [_missed_labels(study)], None, ()
+    values = tuple(each.threshold(alpha) for each in misses)
+    if not goes_by_class(study):
+        return Thresholds(alpha, values, tuple(each.sampling.rows for each in misses), by, names)
+    own = _fit_each(study, alpha)
+    return replace(own, values=tuple(np.maximum(own.values, np.repeat(values, len(labels))).tolist()))
+
+
+def _fit_each(study: Study, alpha: float) -> Thresholds:
+    sampling, classes, groups = _conditions(study, threshold_rows(study))
+    return Thresholds.fit_each(calibration_scores(study), sampling, alpha, classes, groups)
 
 
 def predictor_at(study: Study, alpha: float) -> Predictor:
     task = study.task
-    if task.conformal is None:
-        raise NotApplicable(NEEDS_PROBABILITIES)
-    if task.conformal is Conformal.LABELS:
-        misses = _missed_labels(study)
-        thresholds = Thresholds(alpha, (misses.threshold(alpha),), (misses.sampling.rows,))
-    else:
-        rows, by = threshold_rows(study), "group" if group_column(study) else study.settings.condition_on
-        thresholds = Thresholds.fit(calibration_scores(study), rows.sampling, alpha, by, strata(study, rows))
+    if not makes_sets(study):
+        raise NotApplicable(NO_SETS if task.conformal else NEEDS_PROBABILITIES)
+    thresholds = (_label_thresholds if task.conformal is Conformal.LABELS else _fit_each)(study, alpha)
     if task.conformal is Conformal.VALUE:
         return IntervalPredictor(study.settings.score, thresholds)
     return SetPredictor(task.classes, scorer(study), thresholds, study.settings.non_empty)
@@ -122,7 +164,7 @@ def predictor(study: Study) -> Predictor:
 
 
 def limits_for(study: Study, fitted: Predictor, rows: Rows) -> FloatArray:
-    return fitted.thresholds.for_rows(strata(study, rows) if fitted.thresholds.by == "group" else None)
+    return fitted.thresholds.for_rows(rows.groups(column) if (column := group_column(study)) else None)
 
 
 def answer_for(study: Study, fitted: Predictor, rows: Rows) -> Answer:
@@ -130,7 +172,10 @@ def answer_for(study: Study, fitted: Predictor, rows: Rows) -> Answer:
 
 
 def coverage_of(study: Study, thresholds: Thresholds, rows: Rows, covered: FloatArray) -> Coverage:
-    worth = thresholds.effective_rows(strata(study, rows), rows.sampling)
+    worth = thresholds.effective_rows(strata(study, rows), _conditions(study, rows)[0])
+    if worth and study.task.conformal is Conformal.LABELS:
+        # One row's labels are not independent.
+        worth = min(worth, _missed_labels(study).sampling.rows)
     return judge_coverage(covered, rows.sampling, thresholds, worth)
 
 
@@ -146,7 +191,9 @@ def outcome(study: Study) -> Outcome:
         rows=rows,
         answer=answer,
         covered=covered,
-        calibration_rows=sum(fitted.thresholds.rows),
+        calibration_rows=_missed_labels(study).sampling.rows
+        if study.task.conformal is Conformal.LABELS
+        else sum(fitted.thresholds.rows),
         coverage=coverage_of(study, fitted.thresholds, rows, covered),
         mean_size=sampling.mean(answer.sizes, least=0, most=len(study.task.classes) or np.inf),
         empty=sampling.share(answer.is_empty * 1.0),

@@ -2,7 +2,7 @@
 
 from calibkit.audit.loss_bound import risk_rule
 from calibkit.audit.recalibration import shipped_map
-from calibkit.audit.set_fitting import group_column, predictor, threshold_rows
+from calibkit.audit.set_fitting import group_column, makes_sets, predictor, threshold_rows
 from calibkit.audit.splits import FIT, part_size
 from calibkit.audit.study import Study, lazy
 from calibkit.core.roles import OUTPUT_ROLES
@@ -18,7 +18,7 @@ def pipeline(study: Study) -> Pipeline:
     return Pipeline(
         roles=data.roles.only("task", "classes", "positive", "scale", *outputs),
         calibrator=shipped_map(study),
-        predictor=predictor(study) if study.task.conformal else None,
+        predictor=predictor(study) if makes_sets(study) else None,
         group=data.group_rule(column) if column else None,
         risk=risk_rule(study) if study.settings.risk != "none" else None,
         check_scale=data.scale_shows,
@@ -33,6 +33,11 @@ def export(study: Study) -> Export:
         "rows": study.rows.sampling.rows,
         "rows_dropped": data.rows_dropped,
         "fit_rows": part_size(study, FIT),
-        "calibration_rows": threshold_rows(study).sampling.rows if study.task.conformal else 0,
+        "calibration_rows": threshold_rows(study).sampling.rows if makes_sets(study) else 0,
     }
     return make_export(pipeline(study), data, provenance)
+
+
+@lazy(keep=1)
+def query(study: Study, dialect: str, table: str) -> str:
+    return export(study).to_sql(dialect, table)

@@ -67,7 +67,7 @@ def all_slices(study: Study) -> list[Slice]:
         kind: str, levels: Levels, members: IntArray, column: str = "", covered: FloatArray | None = None
     ) -> list[Slice]:
         """`levels` and `covered` have an entry for each of `members`, which are positions among the test rows."""
-        has_own_threshold = kind == thresholds.by and column == (group_column(study) or "")
+        has_own_threshold = thresholds.goes_by(kind) and (kind == "class" or column == group_column(study))
         return slices_of(
             kind,
             column,
@@ -75,7 +75,9 @@ def all_slices(study: Study) -> list[Slice]:
             result.covered[members] if covered is None else covered,
             sizes[members],
             rows.sampling.take(members),
-            calibration_rows=thresholds.rows if has_own_threshold else [result.calibration_rows] * len(levels.names),
+            calibration_rows=thresholds.rows_of_each(kind)
+            if has_own_threshold
+            else [result.calibration_rows] * len(levels.names),
             alpha=thresholds.alpha,
             is_guaranteed=has_own_threshold,
         )

@@ -5,21 +5,39 @@ import numpy as np
 from calibkit.audit.study import Study, lazy
 from calibkit.core.rows import Rows
 from calibkit.core.splits import PARTS
+from calibkit.errors import NotApplicable
 from calibkit.maps.registry import NONE
 from calibkit.stats.arrays import IntArray
 from calibkit.stats.streams import stream
 
 FIT, CALIBRATION, TEST = range(len(PARTS))
+NO_ROWS_LEFT = "This needs rows that fitted nothing, and without sets (--no-sets) the map is fitted on every row."
+
+
+def is_cross_fitted(study: Study) -> bool:
+    """Whether the map takes every row, and is judged by maps that each left a fold out."""
+    return study.settings.map != NONE and study.settings.no_sets
 
 
 def part(study: Study, *codes: int) -> Rows:
     """The rows of these parts, in the file's order. The parts are disjoint."""
-    rows, dealt = _split(study, study.settings.map != NONE)
+    if is_cross_fitted(study):
+        if codes != (FIT,):
+            raise NotApplicable(NO_ROWS_LEFT)
+        return study.rows
+    return raw_part(study, *codes)
+
+
+def raw_part(study: Study, *codes: int) -> Rows:
+    """For a use that has nothing to do with the map, and so can do with rows that it was fitted on."""
+    rows, dealt = _split(study, study.settings.map != NONE and not study.settings.no_sets)
     return rows.take(np.flatnonzero(np.isin(dealt, codes)))
 
 
 @lazy()
 def part_size(study: Study, code: int) -> int:
+    if is_cross_fitted(study):
+        return study.rows.sampling.rows if code == FIT else 0
     rows, dealt = _split(study, study.settings.map != NONE)
     return int(rows.sampling.counted(dealt == code).sum())
 

@@ -9,7 +9,7 @@ from calibkit.audit.topic import Json
 from calibkit.audit.topics import TOPICS, topics_of
 from calibkit.audit.topics.reliability import verdict_finding
 from calibkit.audit.topics.sets import overall_coverage
-from calibkit.maps.registry import NONE, map_title
+from calibkit.maps.registry import NONE
 from calibkit.settings import SUBJECTS
 from calibkit.wording import count
 
@@ -113,7 +113,7 @@ def is_mended_by_map(study: Study) -> bool:
 
 def decision(study: Study) -> Decision:
     found = judged(study)
-    map_name = map_title(recalibration.shipped_map(study).name) if is_mended_by_map(study) else None
+    map_name = recalibration.shipped_map(study).title if is_mended_by_map(study) else None
     if not found.reasons:
         return _passing(study, found, map_name if study.settings.judge == "shipped" else None)
     first, *rest = found.reasons

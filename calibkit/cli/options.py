@@ -60,6 +60,8 @@ FLAGS = [
     ),
     _setting("judge", "What the headline and the gate judge: the file's probabilities, or the export's.", SUBJECTS),
     _setting("map", "The calibration map to fit and export.", [NONE, AUTO, *MAPS]),
+    click.option("--map-by", metavar="COL", multiple=True, help="Let the map depend on this column. Repeatable."),
+    click.option("--no-sets", is_flag=True, help="Make no prediction sets, and fit the map on every row."),
     _setting("multiclass", "How a binary map reaches more classes.", REDUCTIONS),
     _setting("alpha", "The share of rows that sets or intervals may miss."),
     _setting("score", "The conformal score.", [AUTO, *SCORES, *INTERVAL_SCORES]),
@@ -67,7 +69,12 @@ FLAGS = [
         "--randomize/--no-randomize", default=DEFAULTS.randomize, help="Randomise APS and RAPS, for exact coverage."
     ),
     click.option("--non-empty", is_flag=True, help="Give an empty set the top class."),
-    click.option("--condition-on", metavar="class|COL", help="A threshold for each class, or for each group."),
+    click.option(
+        "--condition-on",
+        metavar="class|COL",
+        multiple=True,
+        help="A threshold for each class, or for each group. Give both for each class in each group.",
+    ),
     _setting("risk", "Also bound this expected loss at alpha.", RISKS),
     click.option(
         "--cost",

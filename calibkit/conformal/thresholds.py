@@ -1,7 +1,8 @@
-"""One threshold for all rows, or one for each class or group."""
+"""One threshold for all rows, or one for each class, each group, or each class in each group."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,16 +12,23 @@ from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, members_of
 from calibkit.stats.order import conformal_rank, conformal_threshold, rows_for_finite_threshold, weighted_thresholds
 
+BOTH = "class and group"
+MAX_CELLS = 20_000
+
 
 @dataclass(frozen=True)
 class Thresholds:
-    """`by` is None, "class" or "group". `rows` counts the calibration rows behind each value."""
+    """`by` is None, "class", "group" or BOTH. `rows` counts the calibration rows behind each value.
+
+    With BOTH, the values run through the classes within each of the `groups`.
+    """
 
     alpha: float
     values: tuple[float, ...]
     rows: tuple[int, ...]
     by: str | None = None
     names: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -31,6 +39,24 @@ class Thresholds:
         parts = [(scores[rows], sampling.take(rows)) for rows in members_of(strata.codes, len(strata.names))]
         values = tuple(threshold_of(own_scores, own, alpha) for own_scores, own in parts)
         return cls(alpha, values, tuple(own.rows for _, own in parts), by, strata.names)
+
+    @classmethod
+    def fit_each(
+        cls, scores: FloatArray, sampling: Sampling, alpha: float, classes: Levels | None, groups: Levels | None
+    ) -> "Thresholds":
+        """One for each of the classes, of the groups, or of both. Covering every cell covers each class and group."""
+        if classes is None or groups is None:
+            return cls.fit(scores, sampling, alpha, "class" if classes else "group", classes or groups)
+        return replace(cls.fit(scores, sampling, alpha, BOTH, crossed(classes, groups)), groups=groups.names)
+
+    def goes_by(self, kind: str) -> bool:
+        return kind in ("class", "group") and self.by in (kind, BOTH)
+
+    def rows_of_each(self, kind: str) -> list[int]:
+        """The calibration rows of each class, or of each group."""
+        if self.by != BOTH:
+            return list(self.rows)
+        return np.reshape(self.rows, (len(self.groups), -1)).sum(axis=0 if kind == "class" else 1).tolist()
 
     @property
     def single(self) -> float | None:
@@ -46,11 +72,26 @@ class Thresholds:
 
     def for_rows(self, groups: Levels | None) -> FloatArray:
         """Shaped to broadcast against (rows, classes). A group never seen gets an infinite threshold."""
-        if self.by != "group":
+        if not self.goes_by("group"):
             return np.array([self.values])
         if groups is None:
             raise InputError("There is a threshold for each group, so each new row needs its group: pass groups=.")
-        return np.array([*self.values, math.inf])[find_names(groups.names, self.names)][groups.codes, None]
+        known = self.groups or self.names
+        table = np.pad(np.reshape(self.values, (len(known), -1)), ((0, 1), (0, 0)), constant_values=math.inf)
+        return table[find_names(groups.names, known)[groups.codes]]
+
+
+def cell_names(classes: Sequence[str], groups: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{name} in {group}" for group in groups for name in classes)
+
+
+def crossed(classes: Levels, groups: Levels) -> Levels:
+    if (cells := len(classes.names) * len(groups.names)) > MAX_CELLS:
+        raise InputError(
+            f"A threshold for each class in each group makes {cells:,}, and the limit is {MAX_CELLS:,}. "
+            "Give --condition-on only one of them."
+        )
+    return Levels(cell_names(classes.names, groups.names), groups.codes * len(classes.names) + classes.codes)
 
 
 def threshold_of(scores: FloatArray, sampling: Sampling, alpha: float) -> float:

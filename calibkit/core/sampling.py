@@ -27,17 +27,21 @@ class Sampling:
     cluster: IntArray | None = None
     # Where the design fixed how many rows each class has. No subset's numbers are fixed, so `take` drops it.
     stratum: IntArray | None = None
+    # For cross-fitted probabilities: in how many directions the fits cancel these rows' own noise.
+    fitted_directions: int = 0
 
     def take(self, positions: IntArray, count: IntArray | None = None) -> "Sampling":
         """`count` takes only that many of each entry's rows."""
         taken = {name: values[positions] for name, values in self._columns().items()}
         if count is not None:
             taken["count"] = count
-        return Sampling(len(positions), **taken)
+        return Sampling(len(positions), **taken, fitted_directions=self.fitted_directions)
 
     def followed_by(self, other: "Sampling") -> "Sampling":
         """For two subsets of the same rows."""
-        joined = {name: np.concatenate([values, getattr(other, name)]) for name, values in self._columns().items()}
+        joined: dict[str, Any] = {
+            name: np.concatenate([values, getattr(other, name)]) for name, values in self._columns().items()
+        }
         return Sampling(self.entries + other.entries, **joined)
 
     def _columns(self) -> dict[str, Any]:

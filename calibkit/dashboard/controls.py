@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from calibkit.audit.options import map_choices, score_choices
+from calibkit.audit.options import map_choices, map_column_choices, score_choices
 from calibkit.audit.recalibration import unused_recommendation
+from calibkit.audit.set_fitting import goes_by_class, group_column
 from calibkit.audit.study import Study
 from calibkit.conformal.set_scores import SCORES
 from calibkit.core.predictions import Predictions
-from calibkit.core.tasks import Conformal
 from calibkit.dashboard import state
 from calibkit.maps.calibrator import MAX_PAIRED_CLASSES
 from calibkit.maps.registry import NONE, map_title
@@ -73,9 +73,17 @@ def alpha(label: str = "α, the share that may be missed") -> None:
 
 def calibration_map(study: Study) -> None:
     options = map_choices(study.data, study.settings.multiclass)
-    st.selectbox(
-        "Calibration map", options, format_func=map_title, help=TERMS["Calibration map"], width=240, **_bound("map")
-    )
+    # A map by group needs a shared one under it.
+    options = [name for name in options if name != NONE or not study.settings.map_by]
+    binding = _bound("map", study.settings.map)
+    st.selectbox("Calibration map", options, format_func=map_title, help=TERMS["Calibration map"], width=240, **binding)
+
+
+def map_by(study: Study) -> None:
+    if options := list(dict.fromkeys([*study.settings.map_by, *map_column_choices(study.data)])):
+        help = "Each group gets its own adjustment. Production then needs these columns."
+        binding = _bound("map_by", list(study.settings.map_by))
+        st.multiselect("Let the map depend on", options, help=help, placeholder="No column", **binding)
 
 
 def recommended_map(study: Study) -> None:
@@ -119,8 +127,7 @@ def conformal(study: Study, with_groups: bool = False) -> None:
                     help=TERMS["Score"],
                     **_bound("score", study.settings.score),
                 )
-            if study.task.conformal is not Conformal.LABELS:
-                _condition(study)
+            _condition(study)
             if study.task.is_exclusive and SCORES[study.settings.score].ranked:
                 st.toggle(
                     "Randomise",
@@ -137,14 +144,28 @@ def conformal(study: Study, with_groups: bool = False) -> None:
 
 
 def _condition(study: Study) -> None:
-    current = study.settings.condition_on or ""
-    by_class = ["class"] if study.task.classes else []
-    options = list(dict.fromkeys(["", *by_class, *study.data.groupable_columns, current]))
+    column, by_class = group_column(study) or "", goes_by_class(study)
+    options = list(dict.fromkeys(["", *study.data.groupable_columns, column]))
     help = "A threshold for each class or group extends the guarantee to each of them, at the price of larger answers."
-    binding = _bound("condition_on", current, lambda value: value or None)
-    st.selectbox(
-        "One threshold for", options, format_func=lambda each: f"Each {each}" if each else SHARED, help=help, **binding
-    )
+
+    def write_back() -> None:
+        chosen = st.session_state
+        state.change(condition_on=("class" if chosen.get("by_class") else "", chosen.get("by_column", "")))
+
+    st.session_state.by_column, st.session_state.by_class = column, by_class
+    if len(options) > 1:
+        titles = {name: f"Each {name}" if name else SHARED for name in options}
+        st.selectbox(
+            "One threshold for",
+            options,
+            format_func=titles.__getitem__,
+            help=help,
+            key="by_column",
+            on_change=write_back,
+        )
+    if study.task.classes:
+        noun = "class" if study.task.is_exclusive else "label"
+        st.toggle(f"A threshold for each {noun}", help=help, key="by_class", on_change=write_back)
 
 
 def _bound(name: str, shown: Any = None, to_setting: Callable[[Any], Any] = lambda value: value) -> dict[str, Any]:

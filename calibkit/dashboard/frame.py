@@ -3,6 +3,7 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from calibkit.audit.set_fitting import NO_SETS
 from calibkit.audit.study import Study
 from calibkit.audit.topics import TOPICS
 from calibkit.dashboard import intake, state
@@ -27,7 +28,12 @@ def open_page(name: str) -> tuple[Study, DeltaGenerator]:
         draw(Answer(excuse))
         link_to("summary", "Go to the summary")
         st.stop()
-    return checked_study(loaded), st.container()
+    study = checked_study(loaded)
+    if TOPICS[name].needs_sets and study.settings.no_sets:
+        draw(Answer(NO_SETS))
+        st.button("Make prediction sets", on_click=state.change, kwargs={"no_sets": False})
+        st.stop()
+    return study, st.container()
 
 
 def checked_study(loaded: Loaded) -> Study:

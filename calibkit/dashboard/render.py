@@ -18,7 +18,13 @@ from calibkit.report import blocks
 from calibkit.report.blocks import Block, Section, blocks_of
 from calibkit.report.html import fragment
 
-MIME_TYPES = {".csv": "text/csv", ".html": "text/html", ".json": "application/json"}
+MIME_TYPES = {
+    ".csv": "text/csv",
+    ".html": "text/html",
+    ".json": "application/json",
+    ".py": "text/x-python",
+    ".sql": "application/sql",
+}
 
 
 def render(section: Section, lead: DeltaGenerator | None = None, key: str = "", links: bool = True) -> None:

@@ -16,7 +16,7 @@ from calibkit.store.uploads import Upload
 # Tokens of uploads: the audited file, a later batch, other models' files, and an export with its rows.
 FILES = ("data", "batch", "models", "export", "rows")
 # These name a class, a column or a method of one file, and so mean nothing for the next.
-FILE_SPECIFIC = ("map", "multiclass", "score", "condition_on", "risk", "costs")
+FILE_SPECIFIC = ("map", "map_by", "no_sets", "multiclass", "score", "condition_on", "risk", "costs")
 
 
 def restore() -> None:
@@ -102,9 +102,12 @@ def study_of(found: loading.Loaded, chosen: Settings | None = None) -> Study:
 
 def _settings_from(url: dict[str, str]) -> Settings:
     given = {name: (url[name], default) for name, default in DEFAULTS.to_dict().items() if name in url}
-    return Settings.from_dict(
-        {name: text if isinstance(default, str | None) else json.loads(text) for name, (text, default) in given.items()}
-    )
+    values = {
+        name: text if isinstance(default, str | None) else json.loads(text) for name, (text, default) in given.items()
+    }
+    if url.get("condition_on", "").startswith('["class", '):
+        values["condition_on"] = json.loads(url["condition_on"])
+    return Settings.from_dict(values)
 
 
 def _write_url() -> None:

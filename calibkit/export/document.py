@@ -3,23 +3,30 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
+
+import numpy as np
 
 from calibkit.conformal.interval_scores import INTERVAL_SCORES, IntervalPredictor
 from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.set_scores import SCORES, Penalty
 from calibkit.conformal.sets import SetPredictor
-from calibkit.conformal.thresholds import Thresholds
+from calibkit.conformal.thresholds import BOTH, Thresholds, cell_names
 from calibkit.core.groups import GroupRule
 from calibkit.core.roles import OUTPUT_ROLES, Roles
+from calibkit.core.tasks import Task
 from calibkit.export.pipeline import Pipeline, Predictor, RiskRule
+from calibkit.export.rules import AbstentionRule, DecisionRule
+from calibkit.maps.by_group import Effects, GroupMap
 from calibkit.maps.calibrator import Calibrator
 from calibkit.maps.registry import MAPS
 
 FORMAT = 2
-# An export with none of these keys is written as format 1, which every release reads.
-KEYS_OF_FORMAT_2 = ("logit_divisor",)
+# An export with none of these keys can be written as format 1, which every release reads.
+KEYS_OF_FORMAT_2 = ("logit_divisor", "map_by", "decision", "abstention")
+# Nor does format 1 have this value of `condition_on`.
+BOTH_STORED = "class-and-group"
 Document = dict[str, Any]
 
 
@@ -52,6 +59,9 @@ def describe(pipeline: Pipeline) -> Document:
         "conformal": pipeline.predictor and _describe_predictor(pipeline.predictor, pipeline.group),
         "risk": pipeline.risk and asdict(pipeline.risk),
         **({"logit_divisor": calibrator.logit_divisor} if calibrator.logit_divisor > 1 else {}),
+        **({"map_by": _describe_map_by(calibrator)} if calibrator.by_group else {}),
+        **({"decision": asdict(pipeline.decision)} if pipeline.decision else {}),
+        **({"abstention": asdict(pipeline.abstention)} if pipeline.abstention else {}),
     })  # fmt: skip
 
 
@@ -62,18 +72,25 @@ def rebuild(document: Document) -> Pipeline:
     task = roles.as_task()
     reduction = fitted["reduction"] if task.is_exclusive or not parts else "per-label"
     group = conformal and conformal["group"]
+    calibrator = Calibrator(
+        fitted["name"], reduction, task.classes, parts, task.positive, document.get("logit_divisor", 1.0)
+    )
+    decision, abstention = document.get("decision"), document.get("abstention")
     return Pipeline(
         roles,
-        Calibrator(fitted["name"], reduction, task.classes, parts, task.positive, document.get("logit_divisor", 1.0)),
+        _with_map_by(calibrator, document["map_by"], task) if "map_by" in document else calibrator,
         conformal and _rebuild_predictor(conformal, roles.classes),
-        group and GroupRule(**group | {"edges": tuple(group["edges"])}),
+        group and _group_rule(group),
         risk and RiskRule(risk["loss"], risk["alpha"], float(risk["threshold"]), tuple(risk["costs"])),
         document["check_scale"],
+        decision and DecisionRule(**_with_floats(decision)),
+        abstention and AbstentionRule(**_with_floats(abstention)),
     )
 
 
 def format_of(document: Document) -> int:
-    return 2 if any(key in document for key in KEYS_OF_FORMAT_2) else 1
+    is_crossed = document["conformal"] and document["conformal"]["condition_on"] == BOTH_STORED
+    return 2 if is_crossed or any(key in document for key in KEYS_OF_FORMAT_2) else 1
 
 
 def checksum(document: Document) -> str:
@@ -93,6 +110,39 @@ def _stored_reduction(pipeline: Pipeline) -> str:
     return calibrator.reduction
 
 
+def _group_rule(stored: Document) -> GroupRule:
+    return GroupRule(stored["column"], tuple(stored["edges"]), stored["period"], stored["date_format"])
+
+
+def _with_floats(rule: Document) -> Document:
+    return {key: math.inf if value == "inf" else value for key, value in rule.items()}
+
+
+def _describe_map_by(calibrator: Calibrator) -> list[Document]:
+    assert calibrator.by_group
+    return [
+        {
+            "group": asdict(rule),
+            "groups": [
+                {"name": name, "rows": effects.rows[k], "intercept": effects.intercepts[k], "slope": effects.slopes[k]}
+                for k, name in enumerate(effects.names)
+            ],
+        }
+        for rule, effects in zip(calibrator.group_rules, calibrator.by_group.columns, strict=True)
+    ]
+
+
+def _with_map_by(shared: Calibrator, columns: list[Document], task: Task) -> Calibrator:
+    def effects(groups: list[Document]) -> Effects:
+        names, rows = (tuple(each[key] for each in groups) for key in ("name", "rows"))
+        intercepts, slopes = (np.array([each[key] for each in groups], dtype=float) for key in ("intercept", "slope"))
+        return Effects(names, rows, intercepts, slopes)
+
+    positive = task.positive if task.is_exclusive and task.is_one_dimensional else None
+    fitted = GroupMap(tuple(effects(each["groups"]) for each in columns), positive, not task.is_one_dimensional)
+    return replace(shared, by_group=fitted, group_rules=tuple(_group_rule(each["group"]) for each in columns))
+
+
 def _describe_predictor(predictor: Predictor, group: GroupRule | None) -> Document:
     thresholds = predictor.thresholds
     if isinstance(predictor, SetPredictor):
@@ -106,11 +156,14 @@ def _describe_predictor(predictor: Predictor, group: GroupRule | None) -> Docume
         }
     else:
         options = {"score": predictor.score}
-    listed = zip(thresholds.names or [None], thresholds.values, thresholds.rows, strict=True)
+    is_crossed = thresholds.by == BOTH
+    shape = (len(thresholds.groups), -1) if is_crossed else (-1,)
+    names = thresholds.groups or thresholds.names or [None]
+    listed = zip(names, np.reshape(thresholds.values, shape), np.reshape(thresholds.rows, shape), strict=True)
     return {
         "alpha": thresholds.alpha,
         **options,
-        "condition_on": thresholds.by,
+        "condition_on": BOTH_STORED if is_crossed else thresholds.by,
         "group": group and asdict(group),
         "thresholds": [{"name": name, "threshold": value, "rows": rows} for name, value, rows in listed],
     }
@@ -118,13 +171,14 @@ def _describe_predictor(predictor: Predictor, group: GroupRule | None) -> Docume
 
 def _rebuild_predictor(conformal: Document, classes: tuple[str, ...]) -> Predictor:
     listed, score = conformal["thresholds"], conformal["score"]
-    thresholds = Thresholds(
-        conformal["alpha"],
-        tuple(float(each["threshold"]) for each in listed),
-        tuple(each["rows"] for each in listed),
-        conformal["condition_on"],
-        tuple(each["name"] for each in listed if conformal["condition_on"]),
-    )
+    by = conformal["condition_on"]
+    values = tuple(float(value) for each in listed for value in np.ravel(np.array(each["threshold"], dtype=object)))
+    rows = tuple(np.ravel([each["rows"] for each in listed]).tolist())
+    names = tuple(each["name"] for each in listed if by)
+    if by == BOTH_STORED:
+        thresholds = Thresholds(conformal["alpha"], values, rows, BOTH, cell_names(classes, names), names)
+    else:
+        thresholds = Thresholds(conformal["alpha"], values, rows, by, names)
     if score in INTERVAL_SCORES:
         return IntervalPredictor(score, thresholds)
     if score not in SCORES:

@@ -1,5 +1,6 @@
 """From a model's outputs to calibrated probabilities and sets or intervals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,11 +15,13 @@ from calibkit.core.groups import GroupRule
 from calibkit.core.roles import OUTPUT_ROLES, Roles
 from calibkit.core.table import Table, describe_problems
 from calibkit.core.tasks import Task
+from calibkit.core.text import Levels
 from calibkit.errors import InputError
+from calibkit.export.rules import AbstentionRule, DecisionRule
 from calibkit.maps.calibrator import Calibrator
 from calibkit.reading.outputs import Outputs, read_outputs, read_softened
 from calibkit.stats.arrays import FloatArray
-from calibkit.wording import count, listing
+from calibkit.wording import count, listing, quote
 
 Predictor = SetPredictor | IntervalPredictor
 # With this many rows, logits or percentages that all lie in [0, 1] are no coincidence.
@@ -46,6 +49,8 @@ class Pipeline:
     group: GroupRule | None = None
     risk: RiskRule | None = None
     check_scale: bool = False
+    decision: DecisionRule | None = None
+    abstention: AbstentionRule | None = None
 
     @cached_property
     def task(self) -> Task:
@@ -53,11 +58,12 @@ class Pipeline:
 
     @property
     def input_columns(self) -> list[str]:
-        return self.roles.columns(OUTPUT_ROLES) + ([self.group.column] if self.group else [])
+        grouping = [*([self.group.column] if self.group else []), *self.calibrator.columns]
+        return self.roles.columns(OUTPUT_ROLES) + grouping
 
     def read(self, table: Table) -> Outputs:
         """Every row must be valid, since every row gets an answer."""
-        needed = self.input_columns
+        needed = list(dict.fromkeys(self.input_columns))
         if missing := [name for name in needed if table.find(name) is None]:
             raise InputError(
                 f"The file lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the export needs. "
@@ -75,10 +81,13 @@ class Pipeline:
         outputs.softened = read_softened(table, self.roles.spelled_as_in(table), self.calibrator.logit_divisor)
         return outputs
 
-    def inputs(self, outputs: Outputs) -> Inputs:
+    def inputs(self, outputs: Outputs, table: Table) -> Inputs:
         scorer = self.predictor.scorer if isinstance(self.predictor, SetPredictor) else Scorer("lac")
         raw = self.task.from_public(outputs.proba)
-        return Inputs(self.calibrator.transform(raw, outputs.softened), scorer.uniforms(raw), outputs.forecast)
+        proba = self.calibrator.transform(raw, outputs.softened)
+        if by_group := self.calibrator.by_group:
+            proba = by_group.transform(proba, [rule.apply(table) for rule in self.calibrator.group_rules])
+        return Inputs(proba, scorer.uniforms(raw), outputs.forecast)
 
     def answer(self, inputs: Inputs, table: Table) -> Answer | None:
         if self.predictor is None:
@@ -87,15 +96,29 @@ class Pipeline:
         return self.predictor.answer(inputs, self.predictor.thresholds.for_rows(groups))
 
     def unseen_groups(self, table: Table) -> str | None:
-        """A sentence on the rows whose group has no finite threshold."""
+        """Sentences on the rows whose group has no map of its own, or no finite threshold."""
+        return " ".join([*self._without_map(table), *self._without_threshold(table)]) or None
+
+    def _without_map(self, table: Table) -> Iterator[str]:
+        fitted, rules = self.calibrator.by_group, self.calibrator.group_rules
+        for rule, effects in zip(rules, fitted.columns if fitted else (), strict=True):
+            groups = rule.apply(table)
+            if (unseen := effects.is_unseen(groups)).any():
+                effect = "the shared map" if len(rules) == 1 else "the shared map, adjusted by the other columns alone"
+                yield (
+                    f"The map saw no rows of {_names_among(groups, unseen)} in {quote(rule.column)}. "
+                    f"That gives {count(int(unseen.sum()), 'row')} {effect}."
+                )
+
+    def _without_threshold(self, table: Table) -> Iterator[str]:
         if self.group is None or self.predictor is None:
-            return None
+            return
         groups = self.group.apply(table)
-        if not (unbounded := np.isinf(self.predictor.thresholds.for_rows(groups)[:, 0])).any():
-            return None
-        names = listing(groups.names[code] for code in np.unique(groups.codes[unbounded]))
-        rows = count(int(unbounded.sum()), "row")
-        return f"The audit saw too few rows, or none, of {names}. That gives {rows} {self.task.words.everything}."
+        if (unbounded := np.isinf(self.predictor.thresholds.for_rows(groups)).all(axis=1)).any():
+            yield (
+                f"The audit saw too few rows, or none, of {_names_among(groups, unbounded)}. "
+                f"That gives {count(int(unbounded.sum()), 'row')} {self.task.words.everything}."
+            )
 
     def columns(self, inputs: Inputs, answer: Answer | None) -> dict[str, Any]:
         """What is added to each row."""
@@ -107,8 +130,13 @@ class Pipeline:
                 added["risk_set"] = kept.as_text()
             else:
                 added["flagged"] = kept.members[:, self.task.positive].astype(np.int8)
-        return added
+        added |= self.decision.columns(self.task, inputs.proba) if self.decision else {}
+        return added | (self.abstention.columns(inputs.proba) if self.abstention else {})
 
     def apply(self, table: Table) -> dict[str, Any]:
-        inputs = self.inputs(self.read(table))
+        inputs = self.inputs(self.read(table), table)
         return self.columns(inputs, self.answer(inputs, table))
+
+
+def _names_among(groups: Levels, chosen: Any) -> str:
+    return listing(groups.names[code] for code in np.unique(groups.codes[chosen]))

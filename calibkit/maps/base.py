@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from calibkit.settings import MAX_BINS
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray
 
 # How many rows of evidence each entry is worth, above 0. None for one each.
@@ -21,6 +22,8 @@ class Map(ABC):
     joint: ClassVar[bool] = False
     # Whether a higher probability for a class never gives a lower one, with two classes.
     monotone: ClassVar[bool] = True
+    # In how many ways the fit can move a reliability curve. Unless a map says less, it can move every bin.
+    directions: ClassVar[int] = MAX_BINS
     uses_bins: ClassVar[bool] = False
     # Whether it works on log-odds or on ranks, so that dividing all logits by one number does it no harm.
     takes_softened: ClassVar[bool] = True

@@ -15,6 +15,7 @@ class Beta(Map):
     name = "beta"
     title = "Beta calibration"
     description = "Like Platt scaling, but bends the low and the high end separately."
+    directions = 3
 
     a: float
     b: float

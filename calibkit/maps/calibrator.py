@@ -10,12 +10,14 @@ import numpy as np
 
 from calibkit.core.array_checks import checked_like
 from calibkit.core.events import View
+from calibkit.core.groups import GroupRule
 from calibkit.core.rows import Rows
 from calibkit.core.sampling import Sampling
 from calibkit.core.softened import Softened
 from calibkit.errors import InputError
 from calibkit.maps.base import Map, Weight
-from calibkit.maps.registry import MAPS, NONE
+from calibkit.maps.by_group import FOLDS, GroupMap, fit_group_map
+from calibkit.maps.registry import MAPS, NONE, map_title
 from calibkit.stats.arrays import (
     PROBABILITY_FLOOR,
     Array,
@@ -26,6 +28,8 @@ from calibkit.stats.arrays import (
     sigmoid,
     two_columns,
 )
+from calibkit.stats.streams import stream
+from calibkit.wording import listing
 
 MAX_PAIRED_CLASSES = 30
 Fitter = Callable[[FloatArray, Array, Weight], Map]
@@ -42,6 +46,21 @@ class Calibrator:
     positive: int = 1
     # Above 1, the parts were fitted on softened probabilities.
     logit_divisor: float = 1.0
+    # What follows the parts, which all groups share, and how its columns are cut into groups.
+    by_group: GroupMap | None = None
+    group_rules: tuple[GroupRule, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [rule.column for rule in self.group_rules]
+
+    @property
+    def title(self) -> str:
+        return map_title(self.name) + (f" by {listing(self.columns)}" if self.by_group else "")
+
+    def of_rows(self, rows: Rows) -> FloatArray:
+        shared = self.transform(rows.proba, rows.softened)
+        return self.by_group.transform(shared, [*map(rows.groups, self.columns)]) if self.by_group else shared
 
     def apply(self, proba: Any) -> FloatArray:
         """Calibrated probabilities, in the shape and column order given."""
@@ -53,7 +72,7 @@ class Calibrator:
         return mapped if order is None else mapped[:, np.argsort(order)]
 
     def transform(self, proba: FloatArray, softened: Softened | None = None) -> FloatArray:
-        """For validated (n, K) probabilities. `softened` has the same rows, from the logits themselves."""
+        """The shared map, for validated (n, K) probabilities. `softened` has the same rows, from their logits."""
         if not self.parts:
             return proba
         if self.logit_divisor > 1:
@@ -119,6 +138,20 @@ def fit_calibrator(name: str, rows: Rows, *, multiclass: str, bins: int) -> Cali
         return Calibrator(name, multiclass, classes, tuple(map(fit_to, task.class_views)))
     pairs = combinations(range(len(classes)), 2)
     return Calibrator(name, multiclass, classes, tuple(_fit_to_pair(fit, rows, i, j) for i, j in pairs))
+
+
+def fit_by_group(shared: Calibrator, rows: Rows, columns: tuple[str, ...], seed: int) -> Calibrator:
+    """The shared map, which was fitted on these rows, with an adjustment for the groups of each column."""
+    assert rows.features is not None
+    dealt, fold = rows.dealt(FOLDS, stream(seed, "group folds"))
+    sampling = dealt.sampling
+    # For several labels, the one that is scaled for is that the row has any.
+    weight = _evidence(sampling, dealt.y if dealt.y.ndim == 1 else dealt.y.max(axis=1))
+    groups = [*map(dealt.groups, columns)]
+    fitted = fit_group_map(
+        shared.of_rows(dealt), dealt.y, groups, fold, weight=weight, count=sampling.count, positive=rows.task.positive
+    )
+    return replace(shared, by_group=fitted, group_rules=tuple(map(rows.features.rule, columns)))
 
 
 def require_weighted_form(kind: type[Map]) -> None:

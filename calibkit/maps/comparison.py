@@ -46,8 +46,9 @@ class HeldOut:
     new_certain_share: float
 
 
-def deal_folds(rows: Rows, seed: int) -> Folds:
-    chosen = rows.sample(min(MAX_ROWS, max(MAX_CELLS // rows.proba.shape[1], 500)), seed, "map sample")
+def deal_folds(rows: Rows, seed: int, every_row: bool = False) -> Folds:
+    most = len(rows) if every_row else min(MAX_ROWS, max(MAX_CELLS // rows.proba.shape[1], 500))
+    chosen = rows.sample(most, seed, "map sample")
     if (size := chosen.sampling.rows) < MIN_ROWS:
         raise TooFewRows(f"Comparing maps needs at least {MIN_ROWS} rows, and has {size} to work on.")
     dealt, fold = chosen.dealt(FOLDS, stream(seed, "map folds"))
@@ -71,16 +72,22 @@ def candidates(rows: Rows, multiclass: str) -> tuple[list[str], list[str]]:
     return [kind.name for kind in fitting if can_run(kind)], [kind.name for kind in fitting if not can_run(kind)]
 
 
+def cross_fitted(folds: Folds, fit: Callable[[Rows], Calibrator]) -> FloatArray:
+    """Each row's probabilities from a map that was fitted without its fold."""
+    rows, proba = folds.rows, np.empty(folds.rows.proba.shape)
+    for index in range(FOLDS):
+        left_out = folds.fold == index
+        proba[left_out] = fit(rows.where(~left_out)).of_rows(rows.where(left_out))
+    return proba
+
+
 def cross_validate(folds: Folds, name: str, fit: Callable[[Rows], Calibrator]) -> HeldOut:
     rows, task, sampling = folds.rows, folds.rows.task, folds.rows.sampling
-    proba = rows.proba if name == NONE else np.empty(rows.proba.shape)
-    for index in range(0 if name == NONE else FOLDS):
-        left_out = folds.fold == index
-        rest, unseen = rows.where(~left_out), rows.where(left_out)
-        proba[left_out] = (
-            task.prior(rest, smoothing=1) if name == PRIOR else fit(rest).transform(unseen.proba, unseen.softened)
-        )
-
+    if name == PRIOR:
+        priors = [task.prior(rows.where(folds.fold != index), smoothing=1) for index in range(FOLDS)]
+        proba = np.array(priors)[folds.fold]
+    else:
+        proba = rows.proba if name == NONE else cross_fitted(folds, fit)
     mapped = rows.with_proba(proba)
     before, after = task.losses(rows), task.losses(mapped)
     flipped = task.answers(mapped) != task.answers(rows)
@@ -106,6 +113,11 @@ def recommend(results: Mapping[str, HeldOut]) -> str:
     best = results[min(helpful, key=lambda name: results[name].log_loss.value)]
     sampling = best.rows.sampling
     return next(name for name in helpful if sampling.mean(results[name].row_log_loss - best.row_log_loss).low <= 0)
+
+
+def is_clearly_better(result: HeldOut, other: HeldOut) -> bool:
+    gain = result.rows.sampling.mean(other.row_log_loss - result.row_log_loss)
+    return _gain_is_real(result) and gain.low > 0
 
 
 def _gain_is_real(result: HeldOut) -> bool:

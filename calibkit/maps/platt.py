@@ -15,6 +15,7 @@ class Platt(Map):
     name = "platt"
     title = "Platt scaling"
     description = "A straight line on the log-odds: mends over-confidence and a wrong base rate."
+    directions = 2
     # Scores that point the wrong way get a negative slope.
     monotone = False
 

@@ -14,6 +14,7 @@ class PlattProbability(Map):
     name = "platt-probability"
     title = "Platt on probabilities"
     description = 'An S-curve on the probability itself. It cannot express "no change".'
+    directions = 2
     monotone = False
     takes_softened = False
 

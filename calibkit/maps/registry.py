@@ -26,11 +26,12 @@ MAPS = {kind.name: kind for kind in _SIMPLEST_FIRST}
 NONE = "none"
 AUTO = "auto"
 PRIOR = "prior"
+BY_GROUP = "by-group"
 
 
 def map_title(name: str) -> str:
     return (
         MAPS[name].title
         if name in MAPS
-        else {NONE: "No map", AUTO: "Best by cross-validation", PRIOR: "Prior only"}[name]
+        else {NONE: "No map", AUTO: "Best by cross-validation", PRIOR: "Prior only", BY_GROUP: "A map by group"}[name]
     )

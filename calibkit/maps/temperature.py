@@ -18,6 +18,7 @@ class Temperature(Map):
     name = "temperature"
     title = "Temperature scaling"
     description = "One number that softens or sharpens every prediction. It never changes the top class."
+    directions = 1
     joint = True
     compared_up_to = 10_000
 

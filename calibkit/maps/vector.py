@@ -13,6 +13,7 @@ class Vector(Map):
     name = "vector"
     title = "Vector scaling"
     description = "A scale and a bias for each class: mends a model that favours some classes."
+    directions = 3
     joint = True
     monotone = False
 

@@ -17,6 +17,7 @@ class BinNoise:
 
     table: BinTable
     inflation: float = 1.0
+    fitted_directions: int = 0
 
     @property
     def gaps(self) -> FloatArray:

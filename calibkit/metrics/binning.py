@@ -27,7 +27,7 @@ def evidence_in(event: Event, table: BinTable) -> BinEvidence:
     """The event's table, with how much rows that share a cluster inflate the variance of its gaps."""
     sampling = event.sampling
     if sampling.cluster is None:
-        return BinEvidence(table)
+        return BinEvidence(table, fitted_directions=sampling.fitted_directions)
     index = edge_index(event.p, np.append(0, table.upper))
     residuals = event.hit - event.p - (table.observed - table.predicted)[index]
     # A cluster may push all bins one way, each its own way, or the way that the gaps point.
@@ -37,12 +37,12 @@ def evidence_in(event: Event, table: BinTable) -> BinEvidence:
         sampling.with_clusters_cut(index).cluster_effect(residuals),
         sampling.cluster_effect(along_gaps),
     )
-    return BinEvidence(table, max(effects))
+    return BinEvidence(table, max(effects), sampling.fitted_directions)
 
 
 def class_evidence_of(rows: Rows, bins: int, binning: str) -> list[BinEvidence]:
     """Each class against the rest."""
     sampling = rows.sampling
     if rows.task.is_exclusive and binning == "width" and sampling.cluster is None and sampling.weight is None:
-        return [BinEvidence(table) for table in class_tables(rows, bins)]
+        return [BinEvidence(table, 1.0, sampling.fitted_directions) for table in class_tables(rows, bins)]
     return [evidence_of(rows.event(view), bins, binning) for view in rows.task.class_views]

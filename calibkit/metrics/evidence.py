@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from calibkit.metrics.bin_noise import BinNoise
-from calibkit.metrics.ece_bounds import lower_by_signs, standard_margin, upper_by_squares
+from calibkit.metrics.ece_bounds import hidden_by_fitting, lower_by_signs, standard_margin, upper_by_squares
 from calibkit.stats.arrays import FloatArray
 from calibkit.stats.counts import Deviation, binomial_range
 from calibkit.stats.intervals import TAIL, Estimate, share_bounds
@@ -71,7 +71,8 @@ class BinEvidence(BinNoise):
     @cached_property
     def upper_bound(self) -> float:
         by_error = min(self.table.ece + standard_margin(self, STANDARD_SHARE * TAIL), 1.0)
-        return upper_by_squares(self, SQUARES_SHARE * TAIL, by_error)
+        seen = upper_by_squares(self, SQUARES_SHARE * TAIL, by_error)
+        return min(math.hypot(seen, hidden_by_fitting(self, TAIL)), 1.0)
 
     @property
     def p_value(self) -> float:

@@ -11,3 +11,5 @@ DIALECTS = {
 }
 DEFAULT_DIALECT = "duckdb"
 DEFAULT_TABLE = "predictions"
+# The tests run the query in these, and only parse it in the others.
+RUN_DIALECTS = ("duckdb", "sqlite", "postgres")

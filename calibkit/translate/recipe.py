@@ -86,7 +86,7 @@ class Recipe:
 
     @property
     def map_by(self) -> list[Document]:
-        return self.map.get("by", [])
+        return self.document.get("map_by", [])
 
     @property
     def parts(self) -> list[Document]:

@@ -1,6 +1,7 @@
 """Audits that between them use everything an export can hold, each with rows to apply it to."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from scipy.special import logit
 
 import calibkit as ck
+from calibkit.export.export import make_export
+from calibkit.export.rules import AbstentionRule, DecisionRule
 from calibkit.maps.registry import MAPS
 from tests.support import HOSTILE, frame_of
 
@@ -44,6 +47,20 @@ def with_confidence(frame):
     return frame.assign(predicted=np.where(p > 0.5, "yes", "no"), confidence=np.maximum(p, 1 - p))
 
 
+def with_groups_that_differ(frame):
+    """In the north, and among the old, the first row's outcome is much more common."""
+    outcomes = [name for name in ("label", "red", "big") if name in frame]
+    age = np.arange(len(frame)) % 47
+    for name in outcomes:
+        is_changed = (frame["site"] == "north") | (age > 35)
+        frame.loc[is_changed & (frame.index % 4 > 0), name] = frame[name][0]
+    return rounded(frame).assign(age=age)
+
+
+def with_huge_logits(frame):
+    return frame.assign(probability=30 * logit(frame["probability"]))
+
+
 def sites(values):
     return lambda frame: frame.assign(site=np.resize(np.asarray(values), len(frame)))
 
@@ -78,8 +95,24 @@ CASES = {
     "decades": ("binary", sites(pd.date_range("1985", periods=200, freq="50D").strftime("%m/%d/%Y")), {}, BY_SITE),
     **{score: ("regression", rounded, {}, {"score": score} | BY_SITE) for score in ("absolute", "normalised", "cqr")},
     "midpoint": ("regression", lambda frame: frame.drop(columns=["prediction", "sigma"]), {}, {"score": "absolute"}),
+    **{f"{task} by group": (task, with_groups_that_differ, {}, {"map_by": ["site", "age"]})
+       for task in ("binary", "multiclass", "multilabel", "top-label")},
+    "steps by group": ("binary", with_groups_that_differ, {"positive": "0"}, {"map": "isotonic", "map_by": "site"}),
+    "no sets": ("binary", rounded, {}, {"map": "beta", "no_sets": True}),
+    "class and group": ("multiclass", rounded, {}, {"condition_on": ["class", "site"], "map_by": "site"}),
+    "label and group": ("multilabel", rounded, {}, {"condition_on": ["class", "site"]}),
+    "softened": ("binary", with_huge_logits, {"scale": "logit"}, {"map": "platt"}),
     "unbounded": ("regression", rounded, {}, {"alpha": 0.001}),
 }  # fmt: skip
+
+ACT = {"decision": DecisionRule(0.3, "calibrated")}
+ABSTAIN = {"abstention": AbstentionRule(0.9, 0.7, "calibrated")}
+RULES = {
+    "no map": ACT | ABSTAIN,
+    "multilabel": ACT,
+    "top-label": ABSTAIN,
+    "pairs": {"abstention": AbstentionRule(0.99, np.inf, "calibrated")},
+}
 
 
 @cache
@@ -87,7 +120,10 @@ def audited(name):
     """The export, and the audited rows, which hold every tie. The last few are of a group never seen."""
     task, change, reading, settings = CASES[name]
     frame = change(frame_of(task, np.random.default_rng(1)))
-    export = ck.Audit(ck.read(frame, **reading), ck.Settings(**settings)).export()
+    audit = ck.Audit(ck.read(frame, **reading), ck.Settings(**settings))
+    export = audit.export()
+    if name in RULES:
+        export = make_export(replace(export._pipeline, **RULES[name]), audit.data, {})
     if "site" in frame and frame["site"].iloc[0] in ("north", "south", "west"):
         frame.loc[594:, "site"] = ["elsewhere", None, " North ", "SOUTH", "we-st", ""]
     return export, frame

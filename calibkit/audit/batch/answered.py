@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from calibkit.audit import set_fitting
 from calibkit.audit.calibration import Verdict, judged_evidence
-from calibkit.audit.judgement import Judgement, judge_rows
+from calibkit.audit.judgement import Judgement, judge_rows, judged_columns
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.study import Study
 from calibkit.conformal.answers import Answer
@@ -28,7 +28,7 @@ class Answered:
     def __init__(self, study: Study, table: Table) -> None:
         self.study, self.table, self.pipeline = study, table, pipeline(study)
         self.outputs = self.pipeline.read(table)
-        self.inputs = self.pipeline.inputs(self.outputs)
+        self.inputs = self.pipeline.inputs(self.outputs, table)
         self.answer = self.pipeline.answer(self.inputs, table)
 
     @cached_property
@@ -59,7 +59,7 @@ class Answered:
         every_y = np.zeros((len(table), *y.shape[1:]), dtype=y.dtype)
         every_y[positions] = y
         # A batch is cut into the audit's groups, but for periods of dates, which move on.
-        rules = [*map(self.study.data.group_rule, roles.group)]
+        rules = [*map(self.study.data.group_rule, judged_columns(self.study))]
         kept = [rule for rule in rules if not rule.period] + ([self.pipeline.group] if self.pipeline.group else [])
         features = Features(table, {rule.column: rule for rule in kept})
         rows = Rows(task, task.from_public(every_y), self.inputs.proba, self.sampling, self.inputs.forecast, features)

@@ -40,7 +40,7 @@ class Resemblance:
         """`named` are the features that the user chose, and `set_aside` the columns that have another use."""
         self.study, self.table, self._answered = answered.study, answered.table, answered
         self._named, self._set_aside = named, set_aside
-        self.calibration = set_fitting.threshold_rows(self.study)
+        self.calibration = self.study.rows if self.study.settings.no_sets else set_fitting.threshold_rows(self.study)
         self.old = self.calibration.positions
         self.new = len(self.study.data) + np.arange(len(self.table))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibkit.audit.batch.resemblance import LEARNT, MAX_TESTED_ROWS, Resemblance
-from calibkit.audit.splits import TEST, part
+from calibkit.audit.splits import TEST, raw_part
 from calibkit.conformal import shift
 from calibkit.conformal.outliers import Outliers, anomaly_scores, find_outliers
 
@@ -15,7 +15,7 @@ def outliers_of(both: Resemblance, column: str, fdr: float) -> Outliers:
     if column != LEARNT:
         scores = both.column(column)
         return find_outliers(scores[sampling.independent()], scores[both.new], fdr)
-    training = both.sample(part(both.study, TEST).positions, MAX_DETECTOR_ROWS)
+    training = both.sample(raw_part(both.study, TEST).positions, MAX_DETECTOR_ROWS)
     # A row looks ordinary to a detector that has seen its cluster, and new rows have no such advantage.
     units = np.arange(sampling.entries) if sampling.cluster is None else sampling.cluster
     unseen = np.flatnonzero(~np.isin(units, units[training]))

@@ -27,13 +27,16 @@ class Weighting:
 
 
 def can_weight(study: Study) -> bool:
-    return study.task.conformal in (Conformal.CLASS, Conformal.VALUE) and not study.settings.condition_on
+    has_one_threshold = not study.settings.condition_on and not study.settings.no_sets
+    return study.task.conformal in (Conformal.CLASS, Conformal.VALUE) and has_one_threshold
 
 
 def weigh(answered: Answered, both: Resemblance, column: str) -> Weighting:
     study, predictor = answered.study, answered.pipeline.predictor
     if predictor is None or not can_weight(study):
-        raise InputError("Weights need sets or intervals with one shared threshold, and no multilabel data.")
+        raise InputError(
+            "Weights need sets or intervals with one shared threshold: no --no-sets, --condition-on or multilabel data."
+        )
     rows = np.concatenate([both.old, both.new])
     if column == LEARNT:
         design = shift.design_matrix(both.learnt_from, rows, rows)

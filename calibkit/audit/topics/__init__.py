@@ -32,7 +32,11 @@ TOPICS = {topic.page: topic for topic in _IN_MENU_ORDER}
 
 
 def topics_of(study: Study) -> list[Topic]:
-    return [topic for topic in TOPICS.values() if topic.applies_to(study.task)]
+    return [
+        topic
+        for topic in TOPICS.values()
+        if topic.applies_to(study.task) and not (topic.needs_sets and study.settings.no_sets)
+    ]
 
 
 def quick_findings(study: Study) -> list[Finding]:

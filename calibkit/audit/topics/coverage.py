@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from calibkit.audit import set_fitting, slices, splits
 from calibkit.audit.finding import Finding, first_few
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Topic
 from calibkit.audit.topics.sets import needs_sets
 from calibkit.conformal.coverage_checks import Slice
+from calibkit.conformal.thresholds import BOTH
 from calibkit.core.tasks import Conformal
 from calibkit.errors import TooFewRows
 from calibkit.stats.order import rows_for_finite_threshold
@@ -35,8 +38,9 @@ def under_coverage(study: Study) -> Iterator[Finding]:
         if not found:
             continue
         text = f"Covered less often than {goal}: {first_few(parts)}."
-        if code != "size" and study.task.conformal is not Conformal.LABELS and not found[0].is_guaranteed:
-            text += f" A threshold for each {code} repairs that."
+        if code != "size" and not found[0].is_guaranteed:
+            other = set_fitting.group_column(study) if code == "class" else set_fitting.goes_by_class(study)
+            text += f" A threshold for each {'class in each group' if other else code} repairs that."
         level = "info" if code == "size" and study.task.classes else "warn"
         yield Finding(f"{code}-under-covered", level, text, "coverage")
 
@@ -50,19 +54,26 @@ def details(study: Study) -> Iterator[Finding]:
     if thresholds.by:
         tested = set_fitting.strata(study, result.rows)
         assert tested is not None
-        listed = zip(thresholds.names, thresholds.rows, tested.counts, strict=True)
+        # A group that has no rows at all, such as an unused "(blank)", is not worth a warning.
+        seen = np.reshape(thresholds.rows + tested.counts, (len(thresholds.groups or thresholds.names), -1))
+        occurs = np.broadcast_to(seen.any(axis=1, keepdims=True), seen.shape).ravel() | (thresholds.by == "class")
+        listed = zip(thresholds.names, thresholds.rows, occurs, strict=True)
         unbounded = [
             f"{quote(name)} has {rows:,}"
-            for name, rows, in_test in listed
-            if rows < rows_for_finite_threshold(thresholds.alpha) and (rows or in_test or thresholds.by == "class")
+            for name, rows, is_there in listed
+            if rows < rows_for_finite_threshold(thresholds.alpha) and is_there
         ]
         if unbounded:
-            effect = "is in every set" if thresholds.by == "class" else f"gets {study.task.words.everything}"
+            subject, effect = {
+                "class": ("class", "is in every set"),
+                "group": ("group", f"gets {study.task.words.everything}"),
+                BOTH: ("class", "in a group is in every set of that group"),
+            }[thresholds.by]
             text = (
-                f"A {thresholds.by} with fewer than {rows_for_finite_threshold(thresholds.alpha):,} calibration rows "
+                f"A {subject} with fewer than {rows_for_finite_threshold(thresholds.alpha):,} calibration rows "
                 f"{effect}: {first_few(unbounded)}."
             )
-            yield Finding(f"{thresholds.by}-too-small", "warn", text, "coverage")
+            yield Finding(f"{subject}-too-small", "warn", text, "coverage")
     if (column := set_fitting.group_column(study)) and study.data.group_rule(column).period:
         text = (
             f"Each period of {quote(column)} has its own threshold, so later dates have none, and get no useful answer."
@@ -89,4 +100,12 @@ def details(study: Study) -> Iterator[Finding]:
         yield Finding("cluster-split", "warn", text, "coverage")
 
 
-TOPIC = Topic(page="coverage", menu="Conformal", title="Coverage", icon="umbrella", excuse=needs_sets, findings=details)
+TOPIC = Topic(
+    page="coverage",
+    menu="Conformal",
+    title="Coverage",
+    icon="umbrella",
+    excuse=needs_sets,
+    needs_sets=True,
+    findings=details,
+)

@@ -24,7 +24,7 @@ def _scores(study: Study) -> Json:
 
 
 def _findings(study: Study) -> Iterator[Finding]:
-    if study.task.conformal is None:
+    if study.task.conformal is None and not study.settings.no_sets:
         yield Finding("sets-need-probabilities", "info", NEEDS_PROBABILITIES, "upload")
 
 

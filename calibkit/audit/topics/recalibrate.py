@@ -1,15 +1,15 @@
 """What repairs the probabilities? The recommended map, and the verdict on the chosen one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from calibkit.audit import recalibration, splits
 from calibkit.audit.finding import VERDICT_LEVELS, Finding
-from calibkit.audit.study import Study
+from calibkit.audit.study import Study, if_available
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities, with_intervals
 from calibkit.audit.topics.judged import judgement_text
 from calibkit.errors import TooFewRows
-from calibkit.maps.registry import AUTO, NONE, map_title
-from calibkit.wording import count, decimal
+from calibkit.maps.registry import AUTO, BY_GROUP, NONE, map_title
+from calibkit.wording import count, decimal, listing
 
 ROWS_TO_SHOW_A_GAIN = 1000
 
@@ -36,10 +36,47 @@ def recommendation(study: Study) -> Finding:
     return Finding("map-recommended", "info", f"{text}{sample}.", "recalibrate")
 
 
+def by_group_advice(study: Study) -> Iterator[Finding]:
+    compared = if_available(recalibration.comparison, study)
+    if compared and compared.favours_groups and not study.settings.map_by:
+        columns, results = recalibration.compared_columns(study), compared.results
+        other = "no map" if compared.recommended == NONE else map_title(compared.recommended)
+        text = (
+            f"A map by {listing(columns)} (--map-by) does better than {other} on rows it never saw: a log loss of "
+            f"{decimal(results[BY_GROUP].log_loss.value)} against "
+            f"{decimal(results[compared.recommended].log_loss.value)}."
+        )
+        yield Finding("map-by-helps", "info", f"{text} {column_caveat(columns)}", "recalibrate")
+
+
+def column_caveat(columns: Sequence[str]) -> str:
+    return (
+        f"Production then needs {listing(columns)} for every row. Using a protected attribute, such as sex or race, "
+        "in a prediction may not be allowed."
+    )
+
+
+def map_columns(study: Study) -> Iterator[Finding]:
+    fitted = if_available(recalibration.shipped_map, study) if study.settings.map_by else None
+    if fitted is None or fitted.by_group is None:
+        return
+    idle = " No group differs on held-out rows, so all get the shared map." if fitted.by_group.changes_nothing else ""
+    yield Finding(
+        "map-needs-columns", "info", f"The map goes by group. {column_caveat(fitted.columns)}{idle}", "recalibrate"
+    )
+    if dates := [rule.column for rule in fitted.group_rules if rule.period]:
+        text = f"The map goes by the periods of {listing(dates)}, so later dates get only the shared map."
+        yield Finding("group-is-period", "warn", text, "recalibrate")
+
+
 def applied_map(study: Study) -> Iterator[Finding]:
     if study.settings.map == NONE:
         return
-    if study.data.parts is not None and not (study.data.parts == splits.FIT).any():
+    yield from map_columns(study)
+    if study.data.parts is not None and study.settings.no_sets:
+        text = "Without sets the map is fitted on every row, so the split column is not used."
+        yield Finding("map-took-every-row", "info", text, "recalibrate")
+    elif study.data.parts is not None and not (study.data.parts == splits.FIT).any():
         text = "The split column marks no fit rows, so half of its calibration rows were set aside to fit the map."
         yield Finding("map-took-calibration-rows", "info", text, "recalibrate")
     try:
@@ -56,9 +93,10 @@ def applied_map(study: Study) -> Iterator[Finding]:
         text = "On the fit rows alone no map clearly helped, so the export leaves the probabilities unchanged."
         yield Finding("map-auto-none", "info", text, "recalibrate")
         return
-    chosen = ", chosen on the fit rows," if study.settings.map == AUTO else ""
-    measured = judgement_text(study, judged, f" on {count(judged.rows, 'row')} that the map never saw")
-    text = f"With {map_title(recalibration.shipped_map(study).name)}{chosen} applied, {measured}"
+    chosen = ", chosen by cross-validation," if study.settings.map == AUTO else ""
+    unseen = ", each mapped by a fit that left it out" if study.settings.no_sets else " that the map never saw"
+    measured = judgement_text(study, judged, f" on {count(judged.rows, 'row')}{unseen}")
+    text = f"With {recalibration.shipped_map(study).title}{chosen} applied, {measured}"
     yield Finding(f"map-{judged.outcome}", VERDICT_LEVELS[judged.outcome], text, "recalibrate")
 
 
@@ -89,6 +127,8 @@ def _applied_map(study: Study) -> Json | None:
     judged = recalibration.after_map(study)
     return {
         "name": recalibration.shipped_map(study).name,
+        "by": list(study.settings.map_by),
+        "cross_fitted": splits.is_cross_fitted(study),
         "fit_rows": splits.part_size(study, splits.FIT),
         "ece": judged and as_json(judged.verdict.ece),
         "verdict": judged and judged.outcome,
@@ -103,7 +143,7 @@ TOPIC = Topic(
     excuse=needs_probabilities,
     json={"maps": _maps, "applied_map": _applied_map},
     findings=applied_map,
-    advice=lambda study: [recommendation(study)],
+    advice=lambda study: [recommendation(study), *by_group_advice(study)],
     undecided=("map-inconclusive", "maps-too-few-rows"),
     about=("shipped",),
 )

@@ -166,6 +166,7 @@ TOPIC = Topic(
     title=lambda task: (task or Task).words.answers_title,
     icon="data_array",
     excuse=needs_sets,
+    needs_sets=True,
     settings=("condition_on",),
     json={"conformal": _conformal},
     findings=_findings,

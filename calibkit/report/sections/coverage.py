@@ -1,6 +1,7 @@
 """Where is the promise broken?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from calibkit.audit.topics.coverage import details, slice_name
 from calibkit.audit.topics.sets import overall_coverage
 from calibkit.conformal.coverage_checks import Slice
 from calibkit.core.tasks import Conformal
+from calibkit.errors import InputError
 from calibkit.figures import conformal as figures
 from calibkit.figures import theme
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
@@ -22,38 +24,51 @@ from calibkit.wording import count, listing, p_value, percent, target
 
 CHARTED = 14
 LISTED = 60
+OFFERED = 3
 
 
 def section(study: Study) -> Section:
     return Section("coverage", "Coverage", partial(_blocks, study))
 
 
-def repairs(study: Study) -> dict[str, str]:
-    """For each condition that would mend an under-covered slice, what it does and what it costs."""
+def repairs(study: Study) -> dict[tuple[str, ...], str]:
+    """For each `condition_on` that would mend an under-covered slice, what it does and what it costs.
+
+    It keeps what the present thresholds have mended: a class's repair keeps the column, and a column's the classes.
+    """
     short = [each for each in slices.all_slices(study) if each.is_under_covered and not each.is_guaranteed]
-    conditions = dict.fromkeys(each.column or "class" for each in short if each.kind in ("class", "group"))
+    short = [each for each in short if each.kind in ("class", "group")]
+    by_class = set_fitting.goes_by_class(study) or any(each.kind == "class" for each in short)
+    present = set_fitting.group_column(study)
+    columns = list(dict.fromkeys(each.column for each in short if each.kind == "group"))[:OFFERED]
+    if any(each.kind == "class" for each in short) and (present or not columns):
+        columns.insert(0, present or "")
     offers = {}
-    for condition in list(conditions)[:3] if study.task.conformal is not Conformal.LABELS else []:
-        variant, kind = (
-            study.varied(condition_on=condition),
-            "class" if condition == "class" and study.data.classes else "group",
-        )
-        now, then = (size_metric(each, set_fitting.outcome(each)) for each in (study, variant))
-        lowest = [
-            percent(
-                min(
-                    one.coverage.value
-                    for one in slices.all_slices(each)
-                    if one.kind == kind and (one.column or "class") == condition
-                )
-            )
-            for each in (study, variant)
-        ]
-        offers[condition] = (
-            f"A threshold for each {condition} takes the lowest coverage from {lowest[0]} to {lowest[1]}, "
-            f"and the {now.label.lower()} from {now.value} to {then.value}."
-        )
+    for column in columns:
+        condition = tuple(filter(None, ["class" if by_class else "", column]))
+        with suppress(InputError):
+            offers[condition] = _effect(study, study.varied(condition_on=condition))
+            if present and column != present:
+                offers[condition] += f" It replaces those by {present}: to keep both, join the two columns in the file."
     return offers
+
+
+def _effect(study: Study, variant: Study) -> str:
+    mended = {(each.kind, each.column) for each in slices.all_slices(variant) if each.is_guaranteed}
+    lowest = [
+        percent(min(one.coverage.value for one in slices.all_slices(each) if (one.kind, one.column) in mended))
+        for each in (study, variant)
+    ]
+    now, then = (size_metric(each, set_fitting.outcome(each)) for each in (study, variant))
+    return (
+        f"A threshold for each {set_fitting.each_what(variant)} takes the lowest coverage from {lowest[0]} to "
+        f"{lowest[1]}, and the {now.label.lower()} from {now.value} to {then.value}."
+    )
+
+
+def _price(study: Study) -> Iterator[Block]:
+    if study.settings.condition_on:
+        yield Note(f"{_effect(study.varied(condition_on=None), study)} That is against one threshold for all rows.")
 
 
 def _by_slice(overall: float, every_slice: list[Slice], goal: float) -> Answer:
@@ -116,6 +131,7 @@ def _blocks(study: Study) -> Iterator[Block]:
             each for each in details(study) if each.page == "coverage" and not each.code.endswith("under-covered")
         )
     )
+    yield from _price(study)
     yield Note(_guarantee(study))
     yield Fold("Every slice as a table", partial(_table, study, every_slice))
     if study.task.conformal is not Conformal.LABELS:
@@ -123,7 +139,7 @@ def _blocks(study: Study) -> Iterator[Block]:
 
 
 def _guarantee(study: Study) -> str:
-    condition = study.settings.condition_on
+    condition = set_fitting.each_what(study)
     scope = f"over all rows, and within each {condition}" if condition else "over all rows"
     clustered = (
         " Rows of one cluster are not independent, so here it is approximate."

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from calibkit.audit.recalibration import shipped_map
+from calibkit.audit.set_fitting import each_what, makes_sets
 from calibkit.audit.study import Study, if_available
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import FORECAST_ROLES, OUTPUT_ROLES
-from calibkit.maps.registry import NONE, map_title
+from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Block, Code, Heading, Note, Section, Table
 from calibkit.settings import DEFAULTS
 from calibkit.version import __version__
@@ -89,10 +90,10 @@ def reading_section(data: Predictions) -> Section:
 
 
 def export_contents(study: Study) -> str:
-    name, settings = shipped_map(study).name, study.settings
-    parts = ["no calibration map" if name == NONE else map_title(name)] if study.task.has_probabilities else []
-    if study.task.conformal:
-        each = f", one for each {settings.condition_on}" if settings.condition_on else ""
+    fitted, settings = shipped_map(study), study.settings
+    parts = [fitted.title if fitted.parts else "no calibration map"] if study.task.has_probabilities else []
+    if makes_sets(study):
+        each = f", one for each {each_what(study)}" if settings.condition_on else ""
         parts.append(f"the threshold for {target(1 - settings.alpha)} coverage{each}")
     if settings.risk != NONE:
         parts.append("the risk threshold")
@@ -118,7 +119,9 @@ def command_for(study: Study) -> str:
         value = "none" if value is None else value
         values = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else value
         words += [
-            word for each in (values if isinstance(values, list) else [values]) for word in (f"--{flag}", str(each))
+            word
+            for each in (values if isinstance(values, list | tuple) else [values])
+            for word in (f"--{flag}", str(each))
         ]
     return shlex.join(words)
 
@@ -132,9 +135,13 @@ def _fitted_map(study: Study) -> str:
     if not fitted.parts:
         return ""
     parameters = {name: value for name, value in fitted.parts[0].parameters().items() if name != "floor"}
-    is_short = len(fitted.parts) == 1 and all(isinstance(value, float) for value in parameters.values())
+    is_short = (
+        len(fitted.parts) == 1
+        and not fitted.by_group
+        and all(isinstance(value, float) for value in parameters.values())
+    )
     listed = ", ".join(f"{name} = {amount(value)}" for name, value in parameters.items()) if is_short else ""
-    return f"{map_title(fitted.name)}: {listed or 'the export holds its parameters'}"
+    return f"{fitted.title}: {listed or 'the export holds its parameters'}"
 
 
 def _record(study: Study) -> Iterator[Block]:
@@ -154,5 +161,5 @@ def _record(study: Study) -> Iterator[Block]:
     yield Note("This command reproduces every number:")
     yield Code(command_for(study))
     yield Heading("Methods and conventions")
-    methods = (METHODS if study.task.has_probabilities else {}) | CONFORMAL_METHODS
+    methods = (METHODS if study.task.has_probabilities else {}) | (CONFORMAL_METHODS if makes_sets(study) else {})
     yield Table(["Quantity", "Convention"], [list(each) for each in methods.items()], 2)

@@ -5,15 +5,15 @@ from functools import partial
 
 from calibkit.audit import calibration, recalibration, splits
 from calibkit.audit.study import Study
-from calibkit.audit.topics.recalibrate import applied_map, recommendation
+from calibkit.audit.topics.recalibrate import applied_map, by_group_advice, recommendation
 from calibkit.figures import reliability, theme
 from calibkit.maps.comparison import FOLDS
 from calibkit.maps.curves import exact_curve, mean_curves
-from calibkit.maps.registry import AUTO, MAPS, NONE, PRIOR, map_title
+from calibkit.maps.registry import AUTO, BY_GROUP, MAPS, NONE, PRIOR, map_title
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Heading, Note, Section, Table
 from calibkit.report.numbers import MISSING, cell
 from calibkit.report.sections.reliability import titles
-from calibkit.wording import count, decimal, percent
+from calibkit.wording import count, decimal, listing, percent
 
 
 def section(study: Study) -> Section:
@@ -22,8 +22,13 @@ def section(study: Study) -> Section:
 
 def _blocks(study: Study) -> Iterator[Block]:
     compared, advice = recalibration.comparison(study), recommendation(study)
-    yield Answer(advice.text, "info" if compared.recommended == NONE else "pass")
-    yield Findings(list(applied_map(study)))
+    found = [*applied_map(study), *by_group_advice(study)]
+    if study.settings.map_by:
+        # The recommendation is among maps without columns, and would read as advice against the one in use.
+        yield Answer.of(found.pop())
+    else:
+        yield Answer(advice.text, "info" if compared.recommended == NONE else "pass")
+    yield Findings(found)
     shown = recalibration.shipped_map(study).name
     if shown == NONE:
         best = min(
@@ -36,7 +41,8 @@ def _blocks(study: Study) -> Iterator[Block]:
     order = sorted(compared.results, key=lambda name: compared.results[name].log_loss.value)
     rows = [
         [
-            f"{map_title(name)} (recommended)" if name == compared.recommended else map_title(name),
+            _title(study, name)
+            + (" (recommended)" if name == compared.recommended and not study.settings.map_by else ""),
             decimal(each.log_loss.value),
             MISSING if name == NONE else cell(each.log_loss_gain),
             decimal(each.brier.value),
@@ -58,7 +64,7 @@ def _blocks(study: Study) -> Iterator[Block]:
         "Decisions flipped",
         "New 0s and 1s",
     ]
-    yield Table(header, rows, marked=[order.index(compared.recommended)])
+    yield Table(header, rows, marked=[order.index(BY_GROUP if study.settings.map_by else compared.recommended)])
     which = (
         f"a seeded sample of {compared.rows:,} of the {study.rows.sampling.rows:,} rows"
         if compared.is_sample
@@ -67,11 +73,18 @@ def _blocks(study: Study) -> Iterator[Block]:
     skipped = (
         f" Skipped, with this many classes: {', '.join(map(map_title, compared.skipped))}." if compared.skipped else ""
     )
+    by_group = " It never adds a column: a map by group is your choice." if BY_GROUP in compared.results else ""
     yield Note(
         f"Cross-validated in the same {FOLDS} folds of {which}. The recommendation is the simplest map whose gain is "
-        f"real and that is not clearly worse than the best.{skipped}{study.task.words.averaging}"
+        f"real and that is not clearly worse than the best.{by_group}{skipped}{study.task.words.averaging}"
     )
     yield Fold("What each map does, and the scores' intervals", partial(_details, study, order))
+
+
+def _title(study: Study, name: str) -> str:
+    if name != BY_GROUP:
+        return map_title(name)
+    return f"{map_title(recalibration.compared_shared_map(study))} by {listing(recalibration.compared_columns(study))}"
 
 
 def _pictures(study: Study, name: str, compared: recalibration.Comparison) -> Iterator[Block]:
@@ -79,6 +92,8 @@ def _pictures(study: Study, name: str, compared: recalibration.Comparison) -> It
     fitted = recalibration.illustrative_map(study, name)
     status = "" if recalibration.shipped_map(study).name == name else ", as a preview: it is not in use"
     caption = f"{map_title(name)}{status}. {MAPS[name].description}"
+    if fitted.by_group:
+        caption += " This is the shared map, to which each group adds its own adjustment."
     if not study.task.is_one_dimensional:
         found = mean_curves(fitted, recalibration.folds(study, False).rows.proba, len(theme.SERIES))
         curves = dict(zip(data.classes, found, strict=False))
@@ -90,14 +105,20 @@ def _pictures(study: Study, name: str, compared: recalibration.Comparison) -> It
     axes = reliability.Titles("The model's probability", "After the map")
     shape = Figure(lambda: reliability.map_curves(curves, axes), caption)
     before_after = {
-        label: recalibration.held_out_evidence(study, each)[view] for label, each in (("Before", NONE), ("After", name))
+        label: recalibration.held_out_evidence(study, each)[view]
+        for label, each in (("Before", NONE), ("After", BY_GROUP if fitted.by_group else name))
     }
     caption = (
         f"{count(compared.rows, 'row')}, each corrected by a map that was fitted without it. {reliability.POOLING}"
     )
     effect = Figure(lambda: reliability.overlaid(before_after, titles(view), (theme.ORANGE, theme.BLUE)), caption)
     yield Beside([shape], [effect])
-    if recalibration.shipped_map(study).parts:
+    if recalibration.shipped_map(study).parts and study.settings.no_sets:
+        yield Note(
+            f"The exported map is fitted on all {count(study.rows.sampling.rows, 'row')}. It is judged by {FOLDS} "
+            "fits that each left a fold out, with intervals widened for the error of the fit itself."
+        )
+    elif recalibration.shipped_map(study).parts:
         chosen = "chosen and fitted" if study.settings.map == AUTO else "fitted"
         caveat = (
             ""
@@ -107,16 +128,17 @@ def _pictures(study: Study, name: str, compared: recalibration.Comparison) -> It
         yield Note(
             f"The exported map is {chosen} on {count(splits.part_size(study, splits.FIT), 'row')} that are "
             "kept apart from "
-            f"those that judge it.{caveat}"
+            f"those that judge it.{caveat} If you need no prediction sets, --no-sets fits it on every row."
         )
 
 
 def _details(study: Study, order: list[str]) -> Iterator[Block]:
     results = recalibration.comparison(study).results
     meanings = {NONE: "The model as it is.", PRIOR: "The class shares for every row: calibrated and useless."}
+    meanings[BY_GROUP] = "Adds an intercept and a slope for each group, and pulls small groups toward the shared map."
     rows = [
         [
-            map_title(name),
+            _title(study, name),
             meanings.get(name) or MAPS[name].description,
             cell(results[name].log_loss),
             cell(results[name].brier),

@@ -1,6 +1,7 @@
 """The test rows one by one: a page of them, all of them as a file, and one explained."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,14 +94,10 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
     yield Answer(text, "pass" if is_covered else "warn")
 
     known, strata = set_fitting.calibration_scores(study), set_fitting.strata(study, set_fitting.threshold_rows(study))
-    own = set_fitting.strata(study, row)
 
     def p_value_of(k: int) -> float:
-        peers = (
-            known
-            if strata is None or own is None
-            else known[strata.codes == (k if fitted.thresholds.by == "class" else own.codes[0])]
-        )
+        own = set_fitting.strata(study, replace(row, y=np.array([k])))
+        peers = known if strata is None or own is None else known[strata.codes == own.codes[0]]
         return float(conformal_p_values(peers, scores[[k]] - set_fitting.scorer(study).tolerance)[0])
 
     shown = [k for place, k in enumerate(order) if place < EXPLAINED_CLASSES or true[k]]

@@ -15,7 +15,7 @@ from calibkit.conformal.answers import Intervals
 from calibkit.conformal.interval_scores import INTERVAL_SCORES
 from calibkit.conformal.set_scores import SCORES
 from calibkit.figures import conformal as figures
-from calibkit.maps.registry import NONE, map_title
+from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metric, Metrics, Note, Section, Table
 from calibkit.report.numbers import MISSING, cell, metric, span, stated
 from calibkit.stats.streams import sample_rows
@@ -53,7 +53,7 @@ def split_note(study: Study) -> Note:
         uses.insert(0, f"{spared:,} tune the penalty")
     if fitting := splits.part_size(study, splits.FIT):
         name = shipped_map(study).name
-        use = "are set aside for fitting" if name == NONE else f"fit the map ({map_title(name)})"
+        use = "are set aside for fitting" if name == NONE else f"fit the map ({shipped_map(study).title})"
         uses.insert(0, f"{fitting:,} {use}")
     score = score_title(study.settings.score)
     if study.task.has_probabilities and (penalty := set_fitting.scorer(study).penalty).weight:

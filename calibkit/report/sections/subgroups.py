@@ -12,6 +12,7 @@ from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.metrics.subgroups import RankedGroup
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
+from calibkit.report.sections import group_repair
 from calibkit.report.sections.reliability import titles
 from calibkit.wording import count, decimal, listing, p_value
 
@@ -24,6 +25,7 @@ def section(study: Study) -> Section:
     def blocks() -> Iterator[Block]:
         groups = calibration.subgroups(study, study.data.roles.group)
         yield Answer.of(judge_groups(study, groups))
+        yield from group_repair.blocks(study)
         yield from _ranked(study, groups)
 
     return Section("subgroups", "Subgroups", blocks)
@@ -42,6 +44,7 @@ def _scan(study: Study) -> Iterator[Block]:
             yield Answer(f"{found.text}{caveat} Ignore any that is known only after the outcome.", "warn")
         else:
             yield Answer(found.text + caveat, found.level)
+        yield from group_repair.blocks(study)
         yield from _ranked(study, scan.groups)
         yield Note(f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}.")
     else:

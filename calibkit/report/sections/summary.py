@@ -9,7 +9,6 @@ from calibkit.audit.study import Study, if_available
 from calibkit.audit.topics import quick_findings
 from calibkit.audit.topics.recalibrate import recommendation
 from calibkit.audit.verdict import decision, is_mended_by_map, stopping
-from calibkit.core.tasks import Conformal
 from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Metric, Metrics, Note, Section
 from calibkit.report.numbers import metric
@@ -20,7 +19,7 @@ from calibkit.wording import amount, listing, percent
 STEPS = {
     "worse-than-chance": "Check how the file was read before anything else.",
     "calibration-inconclusive": "Audit more held-out rows, or decide whether a looser tolerance is acceptable.",
-    "subgroup-miscalibrated": "If the groups are off alike, one map can mend them. If not, find out why they differ.",
+    "subgroup-miscalibrated": "Find out why the groups differ. If one map cannot mend them all, a map by group can.",
     "no-better-than-prior": "Before shipping, show that the model beats a constant guess.",
     "class-under-covered": "If every class must be covered, switch to a threshold for each class.",
     "group-under-covered": "If every group must be covered, switch to a threshold for each group.",
@@ -77,7 +76,7 @@ def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
     steps = [
         Finding(each.code, "step", STEPS[each.code], each.page)
         for each in found
-        if each.code in STEPS and (study.task.conformal is not Conformal.LABELS or each.page != "coverage")
+        if each.code in STEPS
         if not (is_mended and each.code in MENDED_BY_A_MAP)
     ]
     if study.task.has_probabilities and not is_mended:

@@ -1,0 +1,66 @@
+"""The controls that repair a model, and the downloads that run the repair elsewhere."""
+
+from typing import Any
+
+import streamlit as st
+
+from calibkit.audit import recalibration, shipping
+from calibkit.audit.study import Study, if_available
+from calibkit.dashboard import controls, state
+from calibkit.dashboard.render import download, draw
+from calibkit.errors import InputError
+from calibkit.report.blocks import Answer, Note
+from calibkit.settings import DEFAULTS
+from calibkit.translate import DEFAULT_TABLE, DIALECTS, RUN_DIALECTS
+
+# What --no-sets cannot be combined with.
+NEED_SPARE_ROWS = ("condition_on", "score", "non_empty", "randomize", "risk")
+
+
+def button_with_effect(label: str, effect: str, changes: dict[str, Any], key: str, primary: bool = True) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.button(label, key=key, type="primary" if primary else "secondary", on_click=state.change, kwargs=changes)
+        draw(Note(effect))
+
+
+def recommended_columns(study: Study) -> None:
+    compared = if_available(recalibration.comparison, study)
+    if compared and compared.favours_groups and not study.settings.map_by:
+        changes = {"map_by": recalibration.compared_columns(study)}
+        st.button("Use a map by group", on_click=state.change, kwargs=changes)
+
+
+def no_sets(study: Study) -> None:
+    def switch() -> None:
+        cleared = {name: getattr(DEFAULTS, name) for name in NEED_SPARE_ROWS} if st.session_state.no_sets else {}
+        state.change(no_sets=st.session_state.no_sets, **cleared)
+
+    st.session_state.no_sets = study.settings.no_sets
+    help = "Otherwise a third of the rows fit the map. This turns off prediction sets, and any bound on a risk."
+    st.toggle("No sets: fit the map on every row", key="no_sets", on_change=switch, help=help)
+
+
+def translations(study: Study) -> None:
+    export = shipping.export(study)
+    grid = st.grid(2, min_column_width=370)
+    python, sql = (grid.cell().container(border=True, height="stretch") for _ in range(2))
+    with python:
+        download("Download as Python", "calibrated.py", export.to_python().encode())
+        draw(
+            Note("One file that needs only the standard library. Its apply(row) gives the same answers as the export.")
+        )
+    with sql, controls.bar():
+        place = st.container(width="content")
+        dialect = st.selectbox("Database", list(DIALECTS), format_func=DIALECTS.__getitem__, width=140)
+        table = st.text_input("Table", DEFAULT_TABLE, width=140)
+    try:
+        query = shipping.query(study, dialect, table)
+    except InputError as refusal:
+        with sql:
+            draw(Answer(str(refusal), "warn"))
+        return
+    with place:
+        download("Download as SQL", "calibrated.sql", query.encode())
+    tested = "" if dialect in RUN_DIALECTS else " This dialect is only checked to parse: compare a sample first."
+    with sql:
+        draw(Note(f"One SELECT that adds the answers to every row of the table.{tested}"))

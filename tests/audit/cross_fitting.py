@@ -1,0 +1,41 @@
+"""A simulation of --no-sets: the interval from cross-fitting, beside the true ECE of the map that is shipped."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+import calibkit as ck
+from calibkit.audit import recalibration
+from calibkit.audit.audit import study_of
+
+SITES = np.array(["north", "south"])
+
+
+def true_chance(z, site, bend):
+    """Over-confident, more so in the south. Platt's line fits each site exactly unless there is a `bend`."""
+    return expit(z * np.where(site == "south", 0.5, 0.7) - 0.3 + bend * (np.abs(z) - 1.2))
+
+
+def one_run(rng, rows, bend=0.0, bins=15, **settings):
+    """The true ECE, the interval's ends, and its upper end without the widening. With `map_by`, for the south."""
+    z, site = rng.normal(0, 1.5, rows), rng.choice(SITES if "map_by" in settings else SITES[1:], rows)
+    y = (rng.random(rows) < true_chance(z, site, bend)).astype(int)
+    data = ck.Predictions.from_arrays(y, expit(z), groups={"site": site} if "map_by" in settings else None)
+    study = study_of(ck.Audit(data, ck.Settings(no_sets=True, bins=bins, **settings)))
+    if (judged := recalibration.after_map(study)) is None:
+        return None
+    south = [group.evidence for group in judged.groups if group.name == "south"]
+    (evidence,) = south or recalibration.judged_evidence(study, recalibration.unfitted_rows(study)[1]).values()
+
+    new, everywhere = rng.normal(0, 1.5, 20_000), np.full(20_000, "south")
+    population = ck.Predictions.from_arrays(np.arange(20_000) % 2, expit(new), groups={"site": everywhere})
+    p = recalibration.mapped(study, population.rows).proba[:, 1]
+    gaps = np.bincount(np.maximum(np.ceil(p * bins - 1e-9), 1).astype(int), true_chance(new, everywhere, bend) - p)
+    plain = replace(evidence, fitted_directions=0)
+    return np.abs(gaps).sum() / len(p), evidence.estimate.low, evidence.estimate.high, plain.estimate.high
+
+
+def simulate(runs, rows, **options):
+    rng = np.random.default_rng(0)
+    return np.array([found for _ in range(runs) if (found := one_run(rng, rows, **options))]).T
