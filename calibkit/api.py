@@ -12,7 +12,7 @@ from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.set_scores import SCORES
 from calibkit.conformal.sets import SetPredictor, tuned
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.core.array_checks import checked_groups, checked_pair
+from calibkit.core.array_checks import checked_sampling, checked_groups, checked_pair
 from calibkit.core.events import Event
 from calibkit.core.labels import default_positive
 from calibkit.core.predictions import Predictions
@@ -54,7 +54,7 @@ read.__signature__ = _with_each_option(signature(read))  # type: ignore[attr-def
 
 
 def binary_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
 ) -> float:
     """Σ over bins of (rows in bin / rows) × |share positive − mean probability|, for two classes."""
     settings = Settings(bins=bins, binning=binning)
@@ -63,26 +63,26 @@ def binary_ece(
         raise InputError(f"binary_ece takes two classes, not {len(names)}. Use classwise_ece or confidence_ece.")
     positive = 1 if values.ndim == 1 else default_positive(names)
     p = values if values.ndim == 1 else np.ascontiguousarray(values[:, positive])
-    return _ece(Event(p, codes == positive, Sampling(len(p))), settings)
+    return _ece(Event(p, codes == positive, checked_sampling(sample_weight, len(p))), settings)
 
 
 def classwise_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
 ) -> float:
     """The unweighted mean over all classes of the one-vs-rest binary ECE."""
     settings = Settings(bins=bins, binning=binning)
-    rows = _rows(y, proba, classes)
+    rows = _rows(y, proba, classes, sample_weight)
     if binning == "width":
         return ece.classwise_ece(rows, settings.bins)
     return float(np.mean([_ece(rows.event(view), settings) for view in rows.task.class_views]))
 
 
 def confidence_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None
+    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
 ) -> float:
     """The binary ECE of the top probability against "the top class is right". Ties go to the first column."""
     settings = Settings(bins=bins, binning=binning)
-    return _ece(ece.confidence_event(_rows(y, proba, classes)), settings)
+    return _ece(ece.confidence_event(_rows(y, proba, classes, sample_weight)), settings)
 
 
 def fit_map(
@@ -93,11 +93,12 @@ def fit_map(
     classes: Classes = None,
     multiclass: str = DEFAULTS.multiclass,
     bins: int = DEFAULTS.bins,
+    sample_weight: Any = None,
 ) -> Calibrator:
     """Fit a calibration map. The result's `apply(proba)` returns probabilities in the shape it was given."""
     require_choice("map", name, [NONE, *MAPS])
     settings = Settings(bins=bins, multiclass=multiclass)
-    return fit_calibrator(name, _rows(y, proba, classes), multiclass=multiclass, bins=settings.bins)
+    return fit_calibrator(name, _rows(y, proba, classes, sample_weight), multiclass=multiclass, bins=settings.bins)
 
 
 def fit_conformal(
@@ -112,6 +113,7 @@ def fit_conformal(
     groups: Any = None,
     classes: Classes = None,
     seed: int = DEFAULTS.seed,
+    sample_weight: Any = None,
 ) -> SetPredictor:
     """Set a threshold on held-out rows. The result's `predict(proba)` returns an (n, K) array of booleans.
 
@@ -122,7 +124,7 @@ def fit_conformal(
     settings = Settings(alpha=alpha, seed=seed, randomize=randomize, non_empty=non_empty)
     if condition_on not in (None, "class"):
         raise InputError('Pass condition_on="class", or groups= with a group for each row, or both.')
-    rows, scorer = _rows(y, proba, classes), Scorer(score, randomize, settings.seed)
+    rows, scorer = _rows(y, proba, classes, sample_weight), Scorer(score, randomize, settings.seed)
     given = checked_groups(groups, len(rows))
     scorer, rows = tuned(scorer, scorer.drawn(rows, rows.proba), settings.alpha)
     by_class = Levels(rows.task.classes, rows.y) if condition_on else None
@@ -141,10 +143,10 @@ def write_report(audit: Audit, path: str | Path) -> None:
     write_whole(path, render_report(full_report(study_of(audit))).encode())
 
 
-def _rows(y: Any, proba: Any, classes: Classes) -> Rows:
+def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any) -> Rows:
     codes, values, names = checked_pair(y, proba, classes)
     task = exclusive_task(names, 1 if values.ndim == 1 else default_positive(names))
-    return Rows(task, codes, two_columns(values) if values.ndim == 1 else values, Sampling(len(codes)))
+    return Rows(task, codes, two_columns(values) if values.ndim == 1 else values, checked_sampling(sample_weight, len(codes)))
 
 
 def _ece(event: Event, settings: Settings) -> float:

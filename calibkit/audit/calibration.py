@@ -10,7 +10,8 @@ from calibkit.core.rows import Rows
 from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
 from calibkit.metrics.binning import bin_table, class_evidence_of, evidence_of, table_in
-from calibkit.metrics.diagnostics import Diagnostics, diagnose
+from calibkit.metrics.diagnostics import Diagnostics, diagnose, observed_over_expected, weighted_observed_over_expected
+from calibkit.stats.intervals import TAIL, Estimate
 from calibkit.metrics.evidence import SEVERITY, BinEvidence, Ece, judge, mean_estimate
 from calibkit.metrics.rare import RareCheck, rare_check, rare_share
 from calibkit.metrics.sample_size import rows_to_settle
@@ -141,7 +142,13 @@ def distribution_error(study: Study) -> distribution.DistributionError | None:
 
 @lazy()
 def diagnostics(study: Study, view: View) -> Diagnostics:
-    return diagnose(event(study, view), 1.0 if study.rows.sampling.cluster is None else evidence(study, view).inflation)
+    return diagnose(event(study, view))
+
+
+def observed_expected(study: Study, view: View, of_view: BinEvidence, tail: float = TAIL) -> Estimate | None:
+    if study.rows.sampling.weight is None:
+        return observed_over_expected(of_view.table, of_view.inflation, tail)
+    return weighted_observed_over_expected(event(study, view), tail)
 
 
 @lazy()

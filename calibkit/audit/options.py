@@ -9,7 +9,7 @@ from calibkit.core.predictions import Predictions
 from calibkit.core.tasks import Conformal, Task
 from calibkit.errors import InputError, require_choice
 from calibkit.maps import by_group
-from calibkit.maps.calibrator import class_limit
+from calibkit.maps.calibrator import class_limit, require_weighted_form
 from calibkit.maps.registry import AUTO, MAPS, NONE
 from calibkit.settings import Settings
 from calibkit.wording import quote
@@ -20,7 +20,9 @@ def map_choices(data: Predictions, multiclass: str) -> list[str]:
     if not task.has_probabilities:
         return [NONE]
     classes = 2 if task.is_one_dimensional else len(task.classes)
-    return [NONE, AUTO, *(name for name, kind in MAPS.items() if classes <= class_limit(kind, multiclass))]
+    is_weighted = data.rows.sampling.weight is not None
+    usable = [kind for kind in MAPS.values() if kind.takes_sample_weights or not is_weighted]
+    return [NONE, AUTO, *(kind.name for kind in usable if classes <= class_limit(kind, multiclass))]
 
 
 def score_choices(data: Predictions) -> list[str]:
@@ -37,6 +39,8 @@ def fitted_to(data: Predictions, settings: Settings) -> Settings:
 
     task, what = data.rows.task, f"for this {data.task} data"
     settings = _with_map_columns(data, settings)
+    if data.rows.sampling.weight is not None and settings.map in MAPS:
+        require_weighted_form(MAPS[settings.map])
     require_choice(f"map {what}", settings.map, map_choices(data, settings.multiclass))
     if task.conformal is Conformal.LABELS and settings.risk == "false-negatives":
         # Multilabel sets always control that risk.

@@ -113,6 +113,13 @@ def calibration_scores(study: Study) -> FloatArray:
     return true_scores(study, threshold_rows(study))
 
 
+def score_mass(study: Study) -> FloatArray | None:
+    """What each of the calibration scores counts for."""
+    rows = threshold_rows(study)
+    mass = rows.sampling.mass
+    return mass[study.task.truths(rows)[0]] if mass is not None and study.task.conformal is Conformal.LABELS else mass
+
+
 def strata(study: Study, rows: Rows) -> Levels | None:
     """The classes, groups or both that have their own threshold. With classes, there is an entry for each true one."""
     _, classes, groups = _conditions(study, rows)

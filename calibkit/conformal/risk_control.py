@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from calibkit.core.array_checks import finite_column
+from calibkit.core.array_checks import checked_sampling, finite_column
 from calibkit.core.rows import Rows
 from calibkit.core.sampling import Sampling
 from calibkit.errors import InputError
@@ -56,11 +56,8 @@ class Misses:
         """Infinite, which keeps every class, where α is not achievable with this many rows."""
         if self.sampling.is_empty:
             return 0.0 if self.bound <= alpha else math.inf
-        # With sample weights, the new row counts as much as the heaviest.
-        weight = self.sampling.relative_weight
-        new_row = 1.0 if weight is None else float(weight.max())
         candidates = np.append(0.0, np.sort(self.scores))
-        allowed = _is_bounded(self.total_losses(candidates) / new_row, self.sampling.rows / new_row, self.bound, alpha)
+        allowed = _is_bounded(self.total_losses(candidates), self.sampling, self.bound, alpha)
         return float(candidates[allowed.argmax()]) if allowed.any() else math.inf
 
 
@@ -68,7 +65,7 @@ def rows_to_achieve(alpha: float, bound: float) -> int:
     return max(math.ceil(bound / alpha - 1e-9) - 1, 0)
 
 
-def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0.1, bound: float = 1.0) -> float:
+def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0.1, bound: float = 1.0, *, sample_weight: Any = None) -> float:
     """The smallest of `thresholds` at which the expected loss of a new row is at most `alpha`.
 
     `loss(threshold)` returns one loss for each calibration row, from 0 to `bound`, and must not rise with the
@@ -90,13 +87,16 @@ def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0
                     f"Each row's loss must fall as the threshold rises, but not so at {other} and {threshold}."
                 )
         seen[threshold] = losses
-        return bool(_is_bounded(losses.sum(), len(losses), bound, alpha))
+        sampling = checked_sampling(sample_weight, len(losses))
+        return bool(_is_bounded(sampling.total(losses), sampling, bound, alpha))
 
     is_bounded(candidates[0])
     position = bisect.bisect_left(candidates, True, key=is_bounded)
     return float(candidates[position]) if position < len(candidates) else math.inf
 
 
-def _is_bounded(total_loss: Any, rows: float, bound: float, alpha: float) -> Any:
+def _is_bounded(total_loss: Any, sampling: Sampling, bound: float, alpha: float) -> Any:
+    # With sample weights, the new row counts as much as the heaviest.
+    new_row = 1.0 if sampling.relative_weight is None else float(sampling.relative_weight.max())
     # The slack lets an exact tie, such as 2 / 10 against 0.2, through rounding.
-    return total_loss + bound <= alpha * (rows + 1) * (1 + 1e-12)
+    return total_loss + new_row * bound <= alpha * (sampling.rows + new_row) * (1 + 1e-12)

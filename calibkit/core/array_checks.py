@@ -8,6 +8,7 @@ import pandas as pd
 
 from calibkit.core.labels import class_stems, encode_labels, name_classes
 from calibkit.core.probabilities import EXACT_SUM_TOLERANCE, clip_to_unit, rescale_rows, rescaled_notice
+from calibkit.core.sampling import Sampling
 from calibkit.core.table import Problem, arrow_column
 from calibkit.core.text import Levels, find_names
 from calibkit.errors import InputError
@@ -104,6 +105,21 @@ def checked_like(proba: Any, classes: Sequence[str]) -> tuple[FloatArray, IntArr
         raise InputError(f"This was fitted on {len(classes)} classes, but proba has the shape {values.shape}.")
     order = class_order(proba, classes)
     return values if order is None else np.ascontiguousarray(values[:, order]), order
+
+
+def checked_sampling(sample_weight: Any, rows: int) -> Sampling:
+    if sample_weight is None:
+        return Sampling(rows)
+    weight = finite_column(sample_weight, "sample_weight", rows)
+    refuse("sample_weight", "a negative weight", weight < 0, weight)
+    return Sampling(rows, weight=unequal(weight.copy(), "sample_weight"))
+
+
+def unequal(weight: FloatArray, subject: str) -> FloatArray | None:
+    """None for equal weights, which are no weights."""
+    if not weight.any():
+        raise InputError(f"{subject} is 0 in every row, which leaves nothing to audit.")
+    return weight if weight.min() < weight.max() else None
 
 
 def checked_groups(groups: Any, rows: int) -> Levels | None:

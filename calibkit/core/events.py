@@ -27,5 +27,6 @@ class Event:
     hit: BoolArray
     sampling: Sampling
 
-    def take(self, positions: IntArray) -> "Event":
-        return Event(self.p[positions], self.hit[positions], self.sampling.take(positions))
+    def within(self, positions: IntArray) -> "Event":
+        """In one group, as a population of its own."""
+        return Event(self.p[positions], self.hit[positions], self.sampling.take(positions).on_its_own())

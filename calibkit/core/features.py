@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from calibkit.core.groups import MAX_GROUPS, GroupRule, whole_values
 from calibkit.core.table import Table
 from calibkit.core.text import Levels
+from calibkit.stats.arrays import IntArray
 
 
 class Features:
     """Each column is cut into groups once, on all of its rows, so that every subset is grouped alike."""
 
-    def __init__(self, table: Table, rules: Mapping[str, GroupRule] | None = None) -> None:
-        self.table = table
+    def __init__(self, table: Table, rules: Mapping[str, GroupRule] | None = None, count: IntArray | None = None) -> None:
+        self.table, self._count = table, count
         self._rules = dict(rules or {})
         self._groups: dict[str, Levels] = {}
         self._values: dict[str, Levels | None] = {}
 
     def rule(self, column: str) -> GroupRule:
         if column not in self._rules:
-            self._rules[column] = GroupRule.fitting(self.table, self.table.resolve(column))
+            self._rules[column] = GroupRule.fitting(self.table, self.table.resolve(column), self._count)
         return self._rules[column]
 
     def groups(self, column: str) -> Levels:

@@ -12,7 +12,7 @@ from calibkit.core.numbers import parse_numbers
 from calibkit.core.table import Table, describe_problems
 from calibkit.core.text import Levels, as_text
 from calibkit.errors import InputError
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.wording import amount, quote
 
 BLANK = "(blank)"
@@ -38,7 +38,7 @@ class GroupRule:
     date_format: str | None = None
 
     @classmethod
-    def fitting(cls, table: Table, column: str) -> "GroupRule":
+    def fitting(cls, table: Table, column: str, count: IntArray | None = None) -> "GroupRule":
         distinct = pc.unique(as_text(table.columns[column].slice(0, 20_000)))
         if len(distinct) <= MAX_PERIODS and len(pc.unique(as_text(table.columns[column]))) <= MAX_PERIODS:
             return cls(column)
@@ -50,7 +50,7 @@ class GroupRule:
         is_code = pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py()
         if is_code or ((finite % 1 == 0).all() and len(np.unique(finite)) <= MAX_CODES):
             return cls(column)
-        return cls(column, edges=_quartiles(finite))
+        return cls(column, edges=_quartiles(finite, None if count is None else count[np.isfinite(values)]))
 
     @classmethod
     def _of_dates(cls, table: Table, column: str) -> "GroupRule":
@@ -112,7 +112,11 @@ def quartile_levels(values: FloatArray) -> Levels:
     return _between(values, _quartiles(values))
 
 
-def _quartiles(values: FloatArray) -> tuple[float, ...]:
+def _quartiles(values: FloatArray, count: IntArray | None = None) -> tuple[float, ...]:
+    if count is not None:
+        order = np.argsort(values)
+        ranks = (count.sum() - 1) * np.array([1, 2, 3]) // 4
+        return tuple(np.unique(values[order[np.searchsorted(np.cumsum(count[order]), ranks, "right")]]).tolist())
     return tuple(np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="lower")).tolist())
 
 

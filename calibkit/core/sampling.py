@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from calibkit.core.follow_up import FollowUp
 from calibkit.stats import intervals
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.intervals import TAIL, Estimate, Z
@@ -29,13 +30,31 @@ class Sampling:
     stratum: IntArray | None = None
     # For cross-fitted probabilities: in how many directions the fits cancel these rows' own noise.
     fitted_directions: int = 0
+    # Where the weights make up for censoring.
+    follow_up: FollowUp | None = None
 
     def take(self, positions: IntArray, count: IntArray | None = None) -> "Sampling":
         """`count` takes only that many of each entry's rows."""
         taken = {name: values[positions] for name, values in self._columns().items()}
         if count is not None:
             taken["count"] = count
-        return Sampling(len(positions), **taken, fitted_directions=self.fitted_directions)
+        follow_up = self.follow_up and self.follow_up.take(positions)
+        return Sampling(len(positions), **taken, fitted_directions=self.fitted_directions, follow_up=follow_up)
+
+    def on_its_own(self) -> "Sampling":
+        """For a group as a population of its own: its censoring may differ from that of the others."""
+        if self.follow_up is None or not self.entries:
+            return self
+        return replace(self, weight=self.follow_up.weights(self.count))
+
+    def uncensored(self) -> "Sampling":
+        """For what is known of every row, such as its prediction."""
+        return self if self.follow_up is None else replace(self, weight=self.follow_up.weight, follow_up=None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each entry is one row, and all count alike."""
+        return self.count is None and self.weight is None
 
     def followed_by(self, other: "Sampling") -> "Sampling":
         """For two subsets of the same rows."""
@@ -104,6 +123,10 @@ class Sampling:
         variance *= self.weight_effect(residuals) * self._measured_cluster_effect(residuals)
         margin = float(scipy.special.stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
         return Estimate(centre, max(centre - margin, least), min(centre + margin, most))
+
+    def variance_of_total(self, influence: FloatArray) -> float:
+        """The sandwich variance of Σ mass · influence, for terms that sum to about 0."""
+        return self.total(influence**2) * self.weight_effect(influence) * self.cluster_effect(influence)
 
     def share(self, values: Array) -> Estimate:
         """The mean of values from 0 to 1. None varies more than a 0/1 outcome, so the binomial interval is safe."""

@@ -52,7 +52,7 @@ def describe(pipeline: Pipeline) -> Document:
         "input": roles.only("scale", *OUTPUT_ROLES).to_dict(),
         "check_scale": pipeline.check_scale,
         "map": {
-            "name": calibrator.name,
+            "name": calibrator.parts[0].stored_name() if calibrator.parts else calibrator.name,
             "reduction": _stored_reduction(pipeline),
             "parts": [part.parameters() for part in calibrator.parts],
         },

@@ -23,7 +23,8 @@ MAX_SIZE_BARS = 30
 SHOWN_THRESHOLDS = 12
 
 
-def score_histogram(scores: FloatArray, thresholds: tuple[float, ...]) -> go.Figure:
+def score_histogram(scores: FloatArray, thresholds: tuple[float, ...], mass: FloatArray | None = None) -> go.Figure:
+    mass = None if mass is None or not np.isfinite(scores).any() else mass[np.isfinite(scores)]
     finite, marks = scores[np.isfinite(scores)], [each for each in thresholds if math.isfinite(each)]
     finite = finite if len(finite) else np.zeros(1)
     # A few extreme errors would squeeze everything else into one bar, so the end bars take them.
@@ -31,7 +32,7 @@ def score_histogram(scores: FloatArray, thresholds: tuple[float, ...]) -> go.Fig
     low, high = min([low, *marks]), max([high, *marks])
     pad = 0.0 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 0.5
     low, high = low - pad, high + pad
-    counts, edges = np.histogram(np.clip(finite, low, high), 40, (low, high))
+    counts, edges = np.histogram(np.clip(finite, low, high), 40, (low, high), weights=mass)
     traces = [_bars((edges[:-1] + edges[1:]) / 2, counts, showlegend=False, hovertemplate="%{y:,} rows<extra></extra>")]
     for position, mark in enumerate(marks[:SHOWN_THRESHOLDS]):
         name = "Threshold" if len(thresholds) == 1 else "Thresholds"
@@ -48,9 +49,9 @@ def score_histogram(scores: FloatArray, thresholds: tuple[float, ...]) -> go.Fig
     )
 
 
-def set_sizes(sizes: IntArray) -> go.Figure:
+def set_sizes(sizes: IntArray, mass: FloatArray | None = None) -> go.Figure:
     step = -(-(int(sizes.max()) + 1) // MAX_SIZE_BARS)
-    shares = np.bincount(sizes // step, minlength=3) / len(sizes)
+    shares = np.bincount(sizes // step, mass, 3) / (len(sizes) if mass is None else mass.sum())
     labels: Trace = (
         {"texttemplate": "%{y:.1%}", "textposition": "outside", "cliponaxis": False} if len(shares) <= 8 else {}
     )

@@ -169,7 +169,7 @@ def _points(evidence: BinEvidence, name: str = "Model", colour: str = theme.BLUE
             "line": {"width": 0},
         },
         error_y=theme.error_bars(table.observed, *evidence.observed_bounds, theme.faded(colour)),
-        customdata=list(zip(numbers(table.predicted), numbers(table.observed), table.rows.tolist(), strict=True)),
+        customdata=list(zip(numbers(table.predicted), numbers(table.observed), table.sampled.tolist(), strict=True)),
         hovertemplate=HOVER,
     )
 
@@ -184,7 +184,7 @@ def _with_histogram(traces: list[Trace], table: BinTable, titles: Titles) -> go.
     bars = {
         "type": "bar",
         "x": numbers((table.lower + table.upper) / 2),
-        "y": table.rows.tolist(),
+        "y": np.rint(table.rows).tolist(),
         "width": numbers(np.maximum((table.upper - table.lower) * 0.9, 0.003)),
         "yaxis": "y2",
         "marker": {"color": theme.GREY, "line": {"width": 0}},

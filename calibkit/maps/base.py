@@ -29,6 +29,8 @@ class Map(ABC):
     takes_softened: ClassVar[bool] = True
     # Every map takes counts. This says whether it has a sound form for sample weights too.
     takes_sample_weights: ClassVar[bool] = True
+    # Such a map can always be chosen, and joins the comparison only where rows have sample weights.
+    is_for_weighted_rows: ClassVar[bool] = False
     # Past these, the map is too slow or has too many parameters to compare, or to fit at all.
     compared_up_to: ClassVar[int] = 100
     max_classes: ClassVar[int] = 10_000
@@ -43,6 +45,10 @@ class Map(ABC):
     def band(self, p: FloatArray) -> tuple[FloatArray, FloatArray] | None:
         """The map's own bounds on each probability, if it has any."""
         return None
+
+    @classmethod
+    def stored_name(cls) -> str:
+        return cls.name
 
     def parameters(self) -> dict[str, Any]:
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}

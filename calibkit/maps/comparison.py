@@ -69,6 +69,7 @@ def candidates(rows: Rows, multiclass: str) -> tuple[list[str], list[str]]:
 
     # With two classes, the vector and matrix maps are beta calibration over again.
     fitting = [kind for kind in MAPS.values() if not task.is_one_dimensional or not kind.joint or kind.monotone]
+    fitting = [kind for kind in fitting if rows.sampling.weight is not None or not kind.is_for_weighted_rows]
     return [kind.name for kind in fitting if can_run(kind)], [kind.name for kind in fitting if not can_run(kind)]
 
 

@@ -1,6 +1,7 @@
 """Every map, simplest first. Menus, flags, the export and the contract tests read this list."""
 
 from calibkit.maps.base import Map
+from calibkit.maps.base_rate import BaseRate
 from calibkit.maps.beta import Beta
 from calibkit.maps.binning import Binning
 from calibkit.maps.isotonic import Isotonic
@@ -12,6 +13,7 @@ from calibkit.maps.vector import Vector
 from calibkit.maps.venn_abers import VennAbers
 
 _SIMPLEST_FIRST: list[type[Map]] = [
+    BaseRate,
     Temperature,
     Vector,
     Platt,

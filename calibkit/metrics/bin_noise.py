@@ -10,6 +10,9 @@ from calibkit.stats.arrays import FloatArray
 from calibkit.stats.bins import BinTable
 from calibkit.stats.counts import Deviation, total_deviation
 
+# A binomial with this variance is as good as normal.
+NORMAL_VARIANCE = 10_000
+
 
 @dataclass(frozen=True)
 class BinNoise:
@@ -50,11 +53,11 @@ class BinNoise:
 
     def deviation(self, share: FloatArray) -> Deviation:
         """The distribution of Σ |gap − its mean|, before the effect of clusters."""
-        if self.table.weights is None:
-            return total_deviation(self.table.sampled, share)
         effect = self.weight_effect(share)
-        trials = np.ceil(self.table.rows / effect - 1e-9).clip(1).astype(np.int64)
-        return total_deviation(trials, share, np.sqrt(self.table.rows * effect / trials))
+        worth = self.table.rows / effect
+        # A bin of millions has the shape of a far smaller one, stretched.
+        trials = np.ceil(np.minimum(worth - 1e-6, NORMAL_VARIANCE / np.maximum(share * (1 - share), 1e-15))).clip(1)
+        return total_deviation(trials.astype(np.int64), share, effect * np.sqrt(worth / trials))
 
     @cached_property
     def _typical_weights(self) -> list[FloatArray]:

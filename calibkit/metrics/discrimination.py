@@ -29,12 +29,14 @@ def auc_of(event: Event, ranked: Ranked) -> Estimate | None:
     # Negatives between two positives all fare alike, so only the values that have a positive are visited.
     at = np.flatnonzero(ranked.hits != 0)
     hits, positives = ranked.hits[at].astype(float), float(ranked.hits.sum())
-    negatives = float(ranked.rows.sum()) - positives
+    negatives = float((ranked.rows - ranked.hits).sum())
     if not positives or not negatives:
         return None
     tied, negatives_up_to = ranked.rows[at] - hits, np.cumsum(ranked.rows)[at] - np.cumsum(hits)
     beats = (negatives_up_to - tied / 2) / negatives
-    value = float(hits @ beats / positives)
+    value = min(float(hits @ beats / positives), 1.0)
+    if event.sampling.weight is not None:
+        return _weighted_auc(event, ranked, value)
     above, just_below = 1 - np.cumsum(hits) / positives, np.diff(negatives_up_to, prepend=0) - tied
     spread_of_negatives = (
         just_below @ (above + hits / positives - value) ** 2
@@ -45,6 +47,19 @@ def auc_of(event: Event, ranked: Ranked) -> Estimate | None:
     variance = hits @ (beats - value) ** 2 / positives**2 + spread_of_negatives / negatives**2
     inflation = event.sampling.cluster_effect(event.hit - event.sampling.average(event.hit))
     margin = max(Z * math.sqrt(variance * inflation), 1 / min(positives, negatives))
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+
+
+def _weighted_auc(event: Event, ranked: Ranked, value: float) -> Estimate:
+    """DeLong's placements as each row's influence, in a sandwich variance."""
+    sampling, misses = event.sampling, ranked.rows - ranked.hits
+    positives, negatives = ranked.hits.sum(), misses.sum()
+    of_positive = ((np.cumsum(misses) - misses / 2) / negatives - value) / positives
+    of_negative = (1 - (np.cumsum(ranked.hits) - ranked.hits / 2) / positives - value) / negatives
+    place = np.searchsorted(ranked.values, event.p).clip(0, len(ranked.values) - 1)
+    variance = sampling.variance_of_total(np.where(event.hit, of_positive[place], of_negative[place]))
+    fewest = min(sampling.counted(sampling.weighed(side) > 0).sum() for side in (event.hit, ~event.hit))
+    margin = max(Z * math.sqrt(variance), 1 / fewest)
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from calibkit.core.rows import Rows
+from calibkit.errors import NotApplicable
 from calibkit.stats.arrays import FloatArray, IntArray
 from calibkit.stats.streams import sample_rows, stream
 
@@ -28,17 +29,18 @@ class DistributionError:
 
 def distribution_error(given: Rows, seed: int, inflation: float = 1.0) -> DistributionError:
     """The row-weighted total-variation distance between each cell's mean vector and its class shares."""
-    proba, y = given.proba, given.y
-    rows, classes = proba.shape
-    sample = proba[sample_rows(rows, max(SHAPE_BUDGET // classes // 10, 2000), seed, "cells")]
-    cell = _distinct_cells(proba, sample)
+    if given.sampling.weight is not None:
+        raise NotApplicable("The distribution error's test has no sound form for weighted rows, so it is left out.")
+    proba, mass, rows, classes = given.proba, given.sampling.mass, given.sampling.rows, given.proba.shape[1]
+    sample = given.sample(max(SHAPE_BUDGET // classes // 10, 2000), seed, "cells")
+    cell = _distinct_cells(proba, sample.proba)
     if cell is None:
         cell = _tree_cells(proba, sample, int(np.clip(rows // ROWS_PER_CELL, 2, MAX_CELLS)))
-    sizes = np.bincount(cell)
-    used = sizes > 0
-    membership = scipy.sparse.csr_array((np.ones(rows), cell, np.arange(rows + 1)), shape=(rows, len(sizes)))
+    sizes = np.bincount(cell, mass).astype(np.int64)
+    used, each = sizes > 0, np.ones(len(cell)) if mass is None else mass
+    membership = scipy.sparse.csr_array((each, cell, np.arange(len(cell) + 1)), shape=(len(cell), len(sizes)))
     expected = (membership.T @ proba)[used]
-    counts = np.bincount(cell * classes + y, minlength=len(sizes) * classes).reshape(-1, classes)[used]
+    counts = np.bincount(cell * classes + given.y, mass, len(sizes) * classes).reshape(-1, classes)[used]
     sizes = sizes[used]
     predicted = expected / expected.sum(axis=1, keepdims=True)
 
@@ -62,21 +64,28 @@ def _distinct_cells(proba: FloatArray, sample: FloatArray) -> IntArray | None:
     return cell
 
 
-def _tree_cells(proba: FloatArray, sample: FloatArray, cells: int) -> IntArray:
+def _tree_cells(proba: FloatArray, sample: Rows, cells: int) -> IntArray:
     """Again and again, halve the most spread-out cell at the mean of its most varied class. Labels play no part."""
-    members, samples = [np.arange(len(proba))], [sample]
-    spreads = [sample.var(axis=0) * len(sample)]
+
+    def centre(rows: Rows) -> FloatArray:
+        return np.average(rows.proba, axis=0, weights=rows.sampling.mass)
+
+    def spread_of(rows: Rows) -> FloatArray:
+        squares = (rows.proba - centre(rows)) ** 2 if len(rows) else rows.proba
+        return squares.sum(axis=0) if rows.sampling.mass is None else rows.sampling.mass @ squares
+
+    members, samples, spreads = [np.arange(len(proba))], [sample], [spread_of(sample)]
     while len(members) < cells:
         widest = int(np.argmax([spread.max() for spread in spreads]))
         if spreads[widest].max() < 1e-18:
             break
         rows, points, column = members.pop(widest), samples.pop(widest), int(spreads.pop(widest).argmax())
-        cut = points[:, column].mean()
-        above, sample_above = proba[rows, column] > cut, points[:, column] > cut
+        cut = centre(points)[column]
+        above, sample_above = proba[rows, column] > cut, points.proba[:, column] > cut
         for side, sample_side in ((above, sample_above), (~above, ~sample_above)):
             members.append(rows[side])
-            samples.append(points[sample_side])
-            spreads.append(samples[-1].var(axis=0) * len(samples[-1]))
+            samples.append(points.where(sample_side))
+            spreads.append(spread_of(samples[-1]))
     cell = np.empty(len(proba), dtype=np.intp)
     for index, rows in enumerate(members):
         cell[rows] = index

@@ -15,6 +15,8 @@ from calibkit.stats.arrays import FloatArray
 RIVAL_REACH = 4.0
 # The squared gaps count as at least this share of what noise alone gives, so that luck alone never passes a model.
 LUCK = 0.75
+# An error of fewer events than this is too skewed for the χ² to rule out.
+FEWEST_EVENTS = 20
 TRIED_ERRORS = 12
 # Past this, the noncentral χ² is as good as normal.
 LARGE_NONCENTRALITY = 1e4
@@ -65,7 +67,8 @@ def upper_by_squares(noise: BinNoise, tail: float, ceiling: float) -> float:
     z = np.where(is_large, normal, scipy.special.ndtri(np.clip(exact, 1e-15, 1 - 1e-15))).max(axis=0)
     # An error is ruled out only if every larger one is too.
     z = np.maximum.accumulate(z[::-1])
-    return float(np.interp(scipy.special.ndtri(tail), z, errors[::-1]))
+    least = FEWEST_EVENTS * float(w @ noise.unit / w.sum()) / table.total
+    return min(max(float(np.interp(scipy.special.ndtri(tail), z, errors[::-1])), least), ceiling)
 
 
 def hidden_by_fitting(noise: BinNoise, tail: float) -> float:

@@ -27,14 +27,17 @@ def smooth_curve(event: Event) -> SmoothCurve:
     left = np.minimum(position.astype(np.intp), GRID - 2)
     lean = position - left
 
-    def spectrum(weights: FloatArray | float) -> FloatArray:
+    sampling = event.sampling
+
+    def spectrum(values: FloatArray) -> FloatArray:
+        weights = sampling.weighed(values)
         return scipy.fft.dct(
             np.bincount(left, weights * (1 - lean), GRID) + np.bincount(left + 1, weights * lean, GRID)
         )
 
     def smoothed(coefficients: FloatArray, width: float) -> FloatArray:
         # A Gaussian reflected at 0 and 1 is a product in the cosine basis.
-        return scipy.fft.idct(coefficients * np.exp(-0.5 * (math.pi * width * np.arange(GRID)) ** 2)) / len(event.p)
+        return scipy.fft.idct(coefficients * np.exp(-0.5 * (math.pi * width * np.arange(GRID)) ** 2)) / sampling.rows
 
     residuals = spectrum(event.hit - event.p)
     low, high = 1 / GRID, 1.0
@@ -45,8 +48,8 @@ def smooth_curve(event: Event) -> SmoothCurve:
 
     # The picture needs a wider kernel than a tiny error would give it.
     width = max(width, 0.02)
-    density, hits, expected = (smoothed(spectrum(each), width)[::32] for each in (1.0, event.hit * 1.0, event.p))
-    shown = density * GRID * width * len(event.p) >= min(3, 0.1 * len(event.p))
+    density, hits, expected = (smoothed(spectrum(each), width)[::32] for each in (np.ones(len(event.p)), event.hit * 1.0, event.p))
+    shown = density * GRID * width * sampling.effective_rows >= min(3, 0.1 * sampling.effective_rows)
     safe = np.where(shown, density, np.nan)
     return SmoothCurve(error, expected / safe, np.clip(hits / safe, 0, 1))
 
@@ -54,7 +57,7 @@ def smooth_curve(event: Event) -> SmoothCurve:
 def mmce(ranked: Ranked) -> float:
     """Maximum mean calibration error (Kumar et al., 2018): √(Σᵢⱼ rᵢ rⱼ exp(−|pᵢ − pⱼ| / 0.4)) / n."""
     residuals = ranked.hits - ranked.rows * ranked.values
-    return math.sqrt(max(float(residuals @ laplace_sums(ranked.values, residuals)), 0)) / int(ranked.rows.sum())
+    return math.sqrt(max(float(residuals @ laplace_sums(ranked.values, residuals)), 0)) / float(ranked.rows.sum())
 
 
 def laplace_sums(ascending: FloatArray, weights: FloatArray, signed: bool = False) -> FloatArray:

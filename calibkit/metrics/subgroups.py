@@ -76,7 +76,7 @@ def level_evidence(
     for view in rows.task.judged_views:
         whole = rows.event(view)
         for name, positions in zip(levels.names, members, strict=True):
-            if name and not (event := whole.take(positions)).sampling.is_empty:
+            if name and not (event := whole.within(positions)).sampling.is_empty:
                 evidence, rare = evidence_of(event, standard.bins, standard.binning), standard.rare_check(event, view)
                 found.append(GroupEvidence(column, name, view, evidence, rare, is_single_value))
     return found

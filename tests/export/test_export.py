@@ -113,7 +113,7 @@ def test_a_failed_write_leaves_the_old_file_whole(write, export):
 
 def test_every_frozen_export_opens_and_gives_its_stored_answers(write):
     documents = [json.loads(line) for path in FROZEN.glob("exports-*.jsonl") for line in path.read_text().splitlines()]
-    assert {each["map"]["name"] for each in documents} >= set(MAPS)
+    assert {each["map"]["name"] for each in documents} >= {kind.stored_name() for kind in MAPS.values()}
     for document in documents:
         # Loading recomputes each stored test vector, and refuses the file if one differs.
         assert json.loads(ck.load_export(write(json.dumps(document))).to_json()) == document

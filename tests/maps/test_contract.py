@@ -51,8 +51,10 @@ def test_many_classes_give_valid_rows_that_survive_json(rng, name, reduction, ca
     assert (restored.apply(new) == fitted.apply(new)).all()
 
 
-def test_an_over_confident_model_improves_on_unseen_rows(rng, name):
-    (y, p), (new_y, new_p) = binary(rng, 4000, sharpen=3), binary(rng, 4000, sharpen=3)
+def test_a_model_with_the_fault_that_it_mends_improves_on_unseen_rows(rng, name):
+    (y, p), (new_y, new_p) = (binary(rng, 4000, sharpen=1 if name == "base-rate" else 3) for _ in range(2))
+    if name == "base-rate":
+        p, new_p = (5 * each / (1 + 4 * each) for each in (p, new_p))
     assert ck.binary_ece(new_y, ck.fit_map(name, y, p).apply(new_p)) < 0.4 * ck.binary_ece(new_y, new_p)
 
 

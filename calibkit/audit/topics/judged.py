@@ -12,6 +12,7 @@ from calibkit.metrics.evidence import worst
 from calibkit.metrics.rare import RareCheck
 from calibkit.metrics.sample_size import rows_to_settle
 from calibkit.metrics.subgroups import GroupEvidence
+from calibkit.stats.bins import BinTable
 from calibkit.wording import amount, count, percent, quote, target
 
 
@@ -20,19 +21,20 @@ def group_name(task: Task, group: GroupEvidence) -> str:
     return f"{group.column} = {quote(group.name)}{label}"
 
 
-def tally(check: RareCheck) -> str:
-    """How often the rare thing happened, against how often it should have."""
-    table = check.evidence.table
+def tally(table: BinTable, observed: float, expected: float) -> str:
+    """How often something happened, against how often it should have. Weighted rows give shares, and not counts."""
     if table.weights is not None:
-        return (
-            f"in {percent(check.observed / table.total, 2)} where the model expected "
-            f"{percent(check.expected / table.total, 2)}"
-        )
-    return f"{count(round(check.observed), 'time')} where the model expected {check.expected:,.1f}"
+        seen, said = (percent(each / table.total, 2) for each in (observed, expected))
+        return f"in {seen} of cases where the model expected {said}"
+    return f"{count(round(observed), 'time')} where the model expected {expected:,.1f}"
+
+
+def rare_tally(check: RareCheck) -> str:
+    return tally(check.evidence.table, check.observed, check.expected)
 
 
 def _told(view: View, check: RareCheck) -> str:
-    return f"{quote(view.label)} {'failed to happen' if check.is_absence else 'happened'} {tally(check)}"
+    return f"{quote(view.label)} {'failed to happen' if check.is_absence else 'happened'} {rare_tally(check)}"
 
 
 def rare_finding(study: Study, checks: Mapping[View, RareCheck], page: str) -> Finding | None:

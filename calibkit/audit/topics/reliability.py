@@ -6,9 +6,9 @@ import numpy as np
 
 from calibkit.audit import calibration, quality
 from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_interval
-from calibkit.audit.study import Study, lazy
+from calibkit.audit.study import if_available, Study, lazy
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.judged import rare_finding, rare_json
+from calibkit.audit.topics.judged import tally, rare_finding, rare_json
 from calibkit.audit.topics.subgroups import groups_json
 from calibkit.core.events import View
 from calibkit.metrics.diagnostics import observed_over_expected
@@ -90,10 +90,10 @@ def classes(study: Study) -> list[Finding]:
         table = each.table
         if max(table.hits.sum(), table.expected.sum()) > RARE * table.total:
             continue
-        ratio = observed_over_expected(table, each.inflation, TAIL / len(found))
+        ratio = calibration.observed_expected(study, study.task.class_views[k], each, TAIL / len(found))
         if ratio and (ratio.low > RATE_FACTOR or ratio.high < 1 / RATE_FACTOR):
-            text = f"{quote(data.classes[k])} happened {count(int(table.hits.sum()), 'time')} where the model expected"
-            rare.append((-abs(table.hits.sum() - table.expected.sum()), f"{text} {table.expected.sum():,.1f}"))
+            told = f"{quote(data.classes[k])} happened {tally(table, table.hits.sum(), table.expected.sum())}"
+            rare.append((-abs(table.hits.sum() - table.expected.sum()), told))
     if rare:
         text = (
             "Rare outcomes can be far off inside an absolute tolerance: "
@@ -106,7 +106,7 @@ def classes(study: Study) -> list[Finding]:
 def stronger_notions(study: Study) -> Iterator[Finding]:
     if study.task.is_one_dimensional or calibration.verdict(study).outcome == "fail":
         return
-    error = calibration.distribution_error(study)
+    error = if_available(calibration.distribution_error, study)
     if error and error.p_value <= SIGNIFICANCE and error.value - error.noise_floor > study.settings.tolerance:
         text = (
             f"The whole probability vector is off by more than the top class shows: the distribution error is "
@@ -145,7 +145,7 @@ def _calibration(study: Study) -> Json | None:
     data, tolerance = study.data, study.settings.tolerance
     verdict, error, classes = (
         calibration.verdict(study),
-        calibration.distribution_error(study),
+        if_available(calibration.distribution_error, study),
         calibration.class_evidence(study),
     )
     rare = calibration.rare_checks(study)
@@ -154,7 +154,7 @@ def _calibration(study: Study) -> Json | None:
             "ece": as_json(each.estimate),
             "verdict": judge(each, tolerance, len(study.task.ranked_views)),
             "rare": rare_json(rare.get(view)),
-            "observed_expected": as_json(observed_over_expected(each.table, each.inflation)),
+            "observed_expected": as_json(calibration.observed_expected(study, view, each)),
         }
         for view, each in zip(study.task.class_views, classes, strict=True)
     }
@@ -167,6 +167,7 @@ def _calibration(study: Study) -> Json | None:
         "verdict": verdict.outcome,
         "rows_needed": verdict.rows_needed,
         "rare": rare_json(max(rare.values(), key=lambda check: SEVERITY.index(check.outcome), default=None)),
+        "observed_expected": as_json(calibration.observed_expected(study, verdict.view, calibration.evidence(study, verdict.view))),
         "decomposition": as_json(quality.ranking(study).decomposition),
         "by_class": by_class or None,
         "by_group": groups_json(calibration.subgroups(study, data.roles.group)),

@@ -6,10 +6,10 @@ from calibkit.audit import calibration
 from calibkit.audit.finding import Finding, first_few
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.judged import group_name, rare_json, tally
+from calibkit.audit.topics.judged import group_name, rare_json, rare_tally
 from calibkit.metrics.evidence import mean_estimate, worst
 from calibkit.metrics.subgroups import RankedGroup
-from calibkit.wording import count, decimal
+from calibkit.wording import quote, count, decimal
 
 PAGE = "subgroups"
 
@@ -38,13 +38,29 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
 def _fault(study: Study, group: RankedGroup) -> str:
     table = group.evidence.table
     if group.rare and (group.rare.outcome == "fail" or table.ece <= study.settings.tolerance):
-        return f"the rare outcome happened {tally(group.rare)}"
+        return f"the rare outcome happened {rare_tally(group.rare)}"
     return f"ECE {decimal(table.ece)}, {count(int(table.sampled.sum()), 'row')}"
 
 
 def _findings(study: Study) -> Iterator[Finding]:
     if study.data.roles.group:
-        yield judge_groups(study, calibration.subgroups(study, study.data.roles.group))
+        groups = calibration.subgroups(study, study.data.roles.group)
+        yield judge_groups(study, groups)
+        if study.rows.sampling.weight is not None:
+            yield from _not_judged(study, {(group.column, group.name) for group in groups})
+
+
+def _not_judged(study: Study, judged: set[tuple[str, str]]) -> Iterator[Finding]:
+    columns = study.data.roles.group
+    missing = [
+        f"{column} = {quote(name)}"
+        for column in columns
+        for name in study.rows.groups(column).commonest_first()
+        if (column, name) not in judged
+    ]
+    if missing:
+        cause = "follow-up ends before the horizon" if study.rows.sampling.follow_up else "every weight is 0"
+        yield Finding("groups-not-judged", "warn", f"Not judged, because {cause}: {first_few(missing)}.", PAGE)
 
 
 def groups_json(ranked: list[RankedGroup]) -> Json:

@@ -30,6 +30,7 @@ from calibkit.report.blocks import (
 )
 from calibkit.report.numbers import VERDICTS, cell, metric, span, stated, two_places
 from calibkit.report.terms import TERMS
+from calibkit.stats.bins import BinTable
 from calibkit.wording import count, decimal, p_value, percent, quote
 
 STYLES = ("Bins", "Isotonic", "Smooth", "Log-odds")
@@ -125,10 +126,10 @@ def _classes(study: Study) -> Iterator[Block]:
         [
             data.classes[k],
             VERDICTS[verdict],
-            f"{int(found[k].table.hits.sum()):,}",
+            _happened(found[k].table),
             cell(found[k].estimate),
             decimal(found[k].estimate.noise_floor),
-            cell(observed_over_expected(found[k].table, found[k].inflation), two_places),
+            cell(calibration.observed_expected(study, study.task.class_views[k], found[k]), two_places),
         ]
         for k, verdict in zip(worst, verdicts, strict=True)
     ]
@@ -136,6 +137,10 @@ def _classes(study: Study) -> Iterator[Block]:
     yield Table(["Class", "Verdict", "Happened", "ECE", "Noise floor", "Observed / expected"], rows, 2, marked)
     shown = f"The worst {len(worst)} of {len(found):,} classes. " if len(found) > len(worst) else ""
     yield Note(f'{shown}"Over tolerance" allows for the number of classes, so it asks more than one interval does.')
+
+
+def _happened(table: BinTable) -> str:
+    return f"{table.hits.sum():,.0f}" if table.weights is None else percent(table.hits.sum() / table.total)
 
 
 def _bin_table(study: Study, view: View) -> Iterator[Block]:
@@ -224,7 +229,7 @@ def _other_measures(study: Study, view: View) -> Iterator[Block]:
         [
             metric("Slope", found.slope, two_places),
             metric("Intercept", found.intercept, two_places),
-            metric("Observed / expected", observed_over_expected(evidence.table, evidence.inflation), two_places),
+            metric("Observed / expected", calibration.observed_expected(study, view, evidence), two_places),
             metric("Spiegelhalter's z", None)
             if z is None or p is None
             else stated("Spiegelhalter's z", two_places(z), f"p-value {p_value(p)}"),

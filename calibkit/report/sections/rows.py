@@ -51,6 +51,8 @@ def row_columns(study: Study, positions: IntArray) -> dict[str, Any]:
     else:
         truth = np.array(task.classes, dtype=object)[rows.y] if task.classes else rows.y
     columns = {"row": rows.table.row_numbers[rows.positions], "truth": truth}
+    sampling = rows.sampling
+    columns |= {name: values for name, values in (("count", sampling.count), ("weight", sampling.weight)) if values is not None}
     if rows.forecast:
         columns["prediction"] = rows.forecast.prediction
     columns |= result.answer.take(positions).columns() | {"covered": result.covered[positions]}
@@ -100,9 +102,11 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
         peers = known if strata is None or own is None else known[strata.codes == own.codes[0]]
         return float(conformal_p_values(peers, scores[[k]] - set_fitting.scorer(study).tolerance)[0])
 
+    # A rank among the calibration rows means nothing where they count unequally.
+    has_p_values = study.task.is_exclusive and study.rows.sampling.is_plain
     shown = [k for place, k in enumerate(order) if place < EXPLAINED_CLASSES or true[k]]
     header = ["Class", "In the set", "Probability", "Score", "Threshold"]
-    header += ["Conformal p-value"] if study.task.is_exclusive else []
+    header += ["Conformal p-value"] if has_p_values else []
     rows = [
         [
             f"{data.classes[k]} (true)" if true[k] else data.classes[k],
@@ -111,7 +115,7 @@ def _explain(study: Study, position: int) -> Iterator[Block]:
             decimal(scores[k]),
             amount(limits[k]),
         ]
-        + ([decimal(p_value_of(k))] if study.task.is_exclusive else [])
+        + ([decimal(p_value_of(k))] if has_p_values else [])
         for k in shown
     ]
     yield Table(header, rows, 2, [place for place, k in enumerate(shown) if members[k]])

@@ -80,7 +80,7 @@ def _blocks(study: Study) -> Iterator[Block]:
     yield Note(study.task.words.answers_are)
     thresholds, known = set_fitting.predictor(study).thresholds, set_fitting.calibration_scores(study)
     caption = "How badly the model did on each calibration row. The threshold lets in all but about the worst α."
-    histogram = Figure(lambda: figures.score_histogram(known, thresholds.values), caption)
+    histogram = Figure(lambda: figures.score_histogram(known, thresholds.values, set_fitting.score_mass(study)), caption)
     if isinstance(result.answer, Intervals):
         yield intervals_figure(study)
         extra = [metric("Winkler score", result.winkler, amount)]
@@ -88,7 +88,7 @@ def _blocks(study: Study) -> Iterator[Block]:
         sizes = result.answer.sizes
         yield Beside(
             [histogram],
-            [Figure(lambda: figures.set_sizes(sizes), study.task.words.sizes_are)],
+            [Figure(lambda: figures.set_sizes(sizes, result.rows.sampling.mass), study.task.words.sizes_are)],
         )
         shares = {"Empty sets": sizes == 0} if study.task.is_exclusive else {}
         if study.task.is_exclusive and study.task.is_one_dimensional:

@@ -58,6 +58,8 @@ def _scan(study: Study) -> Iterator[Block]:
 
 
 def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:
+    if not groups:
+        return
     looks = len(groups)
     groups = [group for group in groups if not group.is_single_value or group.is_miscalibrated]
     first = groups[0]
