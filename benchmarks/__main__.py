@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-PARTS = ("peers", "commands", "browser", "verdict")
+PARTS = ("peers", "commands", "browser", "verdict", "designs")
 
 
 @click.command(help=__doc__)

@@ -12,13 +12,12 @@ from calibkit.conformal.scorer import Scorer
 from calibkit.conformal.set_scores import SCORES
 from calibkit.conformal.sets import SetPredictor, tuned
 from calibkit.conformal.thresholds import Thresholds
-from calibkit.core.array_checks import checked_sampling, checked_groups, checked_pair
+from calibkit.core.array_checks import checked_groups, checked_pair, checked_sampling
 from calibkit.core.events import Event
 from calibkit.core.labels import default_positive
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import OPTIONS, ReadOptions
 from calibkit.core.rows import Rows
-from calibkit.core.sampling import Sampling
 from calibkit.core.tasks import exclusive_task
 from calibkit.core.text import Levels
 from calibkit.errors import InputError, require_choice
@@ -54,7 +53,13 @@ read.__signature__ = _with_each_option(signature(read))  # type: ignore[attr-def
 
 
 def binary_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
+    y: Any,
+    proba: Any,
+    bins: int = DEFAULTS.bins,
+    *,
+    binning: str = DEFAULTS.binning,
+    classes: Classes = None,
+    sample_weight: Any = None,
 ) -> float:
     """Σ over bins of (rows in bin / rows) × |share positive − mean probability|, for two classes."""
     settings = Settings(bins=bins, binning=binning)
@@ -67,7 +72,13 @@ def binary_ece(
 
 
 def classwise_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
+    y: Any,
+    proba: Any,
+    bins: int = DEFAULTS.bins,
+    *,
+    binning: str = DEFAULTS.binning,
+    classes: Classes = None,
+    sample_weight: Any = None,
 ) -> float:
     """The unweighted mean over all classes of the one-vs-rest binary ECE."""
     settings = Settings(bins=bins, binning=binning)
@@ -78,7 +89,13 @@ def classwise_ece(
 
 
 def confidence_ece(
-    y: Any, proba: Any, bins: int = DEFAULTS.bins, *, binning: str = DEFAULTS.binning, classes: Classes = None, sample_weight: Any = None,
+    y: Any,
+    proba: Any,
+    bins: int = DEFAULTS.bins,
+    *,
+    binning: str = DEFAULTS.binning,
+    classes: Classes = None,
+    sample_weight: Any = None,
 ) -> float:
     """The binary ECE of the top probability against "the top class is right". Ties go to the first column."""
     settings = Settings(bins=bins, binning=binning)
@@ -146,7 +163,9 @@ def write_report(audit: Audit, path: str | Path) -> None:
 def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any) -> Rows:
     codes, values, names = checked_pair(y, proba, classes)
     task = exclusive_task(names, 1 if values.ndim == 1 else default_positive(names))
-    return Rows(task, codes, two_columns(values) if values.ndim == 1 else values, checked_sampling(sample_weight, len(codes)))
+    return Rows(
+        task, codes, two_columns(values) if values.ndim == 1 else values, checked_sampling(sample_weight, len(codes))
+    )
 
 
 def _ece(event: Event, settings: Settings) -> float:

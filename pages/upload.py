@@ -7,7 +7,7 @@ import streamlit as st
 
 from calibkit.audit.topics.upload import findings as reading_findings
 from calibkit.audit.verdict import headline
-from calibkit.dashboard import columns, intake, navigation, state
+from calibkit.dashboard import collection_form, columns, intake, navigation, state
 from calibkit.dashboard.frame import checked_study
 from calibkit.dashboard.render import draw, fold
 from calibkit.dashboard.roles_form import roles_form
@@ -49,6 +49,7 @@ if loaded.preview is not None:
         if roles.open:
             roles_form(upload.options, loaded, upload.token, partial(columns.correct, upload))
             columns.labels_drop_zone(upload)
+    collection_form.ask(upload, loaded)
 expiry = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(upload.expires))
 draw(Note(f"{upload.name} is kept on this server until {expiry}. Save the audit to keep it for good."))
 intake.drop_zone("Drag in another file", "data", state.begin)

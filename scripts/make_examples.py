@@ -95,8 +95,31 @@ def shifted_digits():
     return table(X[audited], y[audited]), table(images, y[later])
 
 
+def card_fraud():
+    """Simulated payments, 1% of them fraud. The model trains on balanced rows, and one honest row in 25 is kept."""
+    rng = np.random.default_rng(0)
+
+    def payments(rows):
+        signals, online = rng.normal(size=(rows, 3)), rng.random(rows) < 0.4
+        chance = 1 / (1 + np.exp(6.1 - signals @ [1.3, 0.9, 0.5] - 0.6 * online))
+        return np.column_stack([signals, online]), rng.random(rows) < chance
+
+    X, fraud = payments(200_000)
+    balanced = fraud | (rng.random(len(X)) < fraud.mean())
+    model = logistic().fit(X[balanced], fraud[balanced])
+    X, fraud = payments(150_000)
+    kept = np.flatnonzero(fraud | (rng.random(len(X)) < 1 / 25))
+    columns = {
+        "payment_id": kept,
+        "fraud": fraud[kept].astype(int),
+        "p_fraud": model.predict_proba(X[kept])[:, 1].round(4),
+    }
+    channel = np.where(X[kept, 3], "online", "in store")
+    return pd.DataFrame(columns | {"channel": channel, "sample_weight": np.where(fraud[kept], 1, 25)})
+
+
 def main():
-    makers = (tumours, digits, three_notions, diabetes, digit_labels)
+    makers = (tumours, digits, three_notions, diabetes, digit_labels, card_fraud)
     frames = {maker.__name__: maker() for maker in makers}
     frames["digits_audited"], frames["digits_later"] = shifted_digits()
     for name, frame in frames.items():

@@ -11,7 +11,6 @@ from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
 from calibkit.metrics.binning import bin_table, class_evidence_of, evidence_of, table_in
 from calibkit.metrics.diagnostics import Diagnostics, diagnose, observed_over_expected, weighted_observed_over_expected
-from calibkit.stats.intervals import TAIL, Estimate
 from calibkit.metrics.evidence import SEVERITY, BinEvidence, Ece, judge, mean_estimate
 from calibkit.metrics.rare import RareCheck, rare_check, rare_share
 from calibkit.metrics.sample_size import rows_to_settle
@@ -19,6 +18,7 @@ from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, Standard, col
 from calibkit.settings import DEFAULTS
 from calibkit.stats.arrays import log_odds, sigmoid
 from calibkit.stats.bins import Bins, BinTable
+from calibkit.stats.intervals import TAIL, Estimate
 from calibkit.stats.ranked import Ranked, isotonic_blocks, rank
 
 BIN_COUNTS = (2, 3, 5, 7, 10, 15, 20, 30, 50, 100)

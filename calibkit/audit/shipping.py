@@ -1,5 +1,6 @@
 """What the audit hands to production."""
 
+from calibkit.audit.collection import collection_text
 from calibkit.audit.loss_bound import risk_rule
 from calibkit.audit.recalibration import shipped_map
 from calibkit.audit.set_fitting import group_column, makes_sets, predictor, threshold_rows
@@ -35,6 +36,8 @@ def export(study: Study) -> Export:
         "fit_rows": part_size(study, FIT),
         "calibration_rows": threshold_rows(study).sampling.rows if makes_sets(study) else 0,
     }
+    if collected := collection_text(data):
+        provenance |= {"collected_as": collected, "effective_rows": study.rows.sampling.effective_rows}
     return make_export(pipeline(study), data, provenance)
 
 

@@ -65,7 +65,9 @@ def rows_to_achieve(alpha: float, bound: float) -> int:
     return max(math.ceil(bound / alpha - 1e-9) - 1, 0)
 
 
-def control_risk(loss: Callable[[float], Any], thresholds: Any, alpha: float = 0.1, bound: float = 1.0, *, sample_weight: Any = None) -> float:
+def control_risk(
+    loss: Callable[[float], Any], thresholds: Any, alpha: float = 0.1, bound: float = 1.0, *, sample_weight: Any = None
+) -> float:
     """The smallest of `thresholds` at which the expected loss of a new row is at most `alpha`.
 
     `loss(threshold)` returns one loss for each calibration row, from 0 to `bound`, and must not rise with the

@@ -22,6 +22,15 @@ MAX_TRAINING_ROWS = 20_000
 
 
 @dataclass(frozen=True)
+class Side:
+    """Some of a feature's rows, what each counts for, and how many independent rows they are worth together."""
+
+    positions: IntArray
+    mass: FloatArray
+    worth: float
+
+
+@dataclass(frozen=True)
 class Feature:
     """One column over the audited rows and then the new rows: amounts, or else codes of categories."""
 
@@ -30,15 +39,17 @@ class Feature:
     is_category: bool = False
     is_probability: bool = False
 
-    def difference(self, old: IntArray, new: IntArray) -> tuple[float, float]:
+    def difference(self, old: Side, new: Side) -> tuple[float, float]:
         """How far apart the two sets of rows are, from 0 to 1, and the p-value."""
         if not self.is_category:
             # Missing values sort last, so a change in how many are missing counts as a shift too.
             filled = np.nan_to_num(self.values, nan=np.inf, posinf=np.inf)
-            return kolmogorov_smirnov(filled[old], filled[new])
+            return kolmogorov_smirnov(*((filled[side.positions], side.mass, side.worth) for side in (old, new)))
         codes = self.values.astype(np.intp)
-        counts = np.array([np.bincount(codes[rows], minlength=codes.max() + 1) for rows in (old, new)])
-        return float(np.abs(counts[0] / len(old) - counts[1] / len(new)).sum() / 2), homogeneity_p_value(counts)
+        shares = np.array(
+            [np.bincount(codes[each.positions], each.mass, codes.max() + 1) / each.mass.sum() for each in (old, new)]
+        )
+        return float(np.abs(shares[0] - shares[1]).sum() / 2), homogeneity_p_value(shares * [[old.worth], [new.worth]])
 
 
 def feature_of(name: str, old: Table, new: Table) -> Feature | None:

@@ -11,7 +11,9 @@ from calibkit.stats.arrays import IntArray
 class Features:
     """Each column is cut into groups once, on all of its rows, so that every subset is grouped alike."""
 
-    def __init__(self, table: Table, rules: Mapping[str, GroupRule] | None = None, count: IntArray | None = None) -> None:
+    def __init__(
+        self, table: Table, rules: Mapping[str, GroupRule] | None = None, count: IntArray | None = None
+    ) -> None:
         self.table, self._count = table, count
         self._rules = dict(rules or {})
         self._groups: dict[str, Levels] = {}

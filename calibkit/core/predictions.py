@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibkit.core.array_checks import as_numbers, checked_pair, checked_proba, finite_column, refuse
+from calibkit.core.array_checks import as_numbers, checked_pair, checked_proba, checked_sampling, finite_column, refuse
 from calibkit.core.features import Features
 from calibkit.core.forecast import Forecast
 from calibkit.core.groups import MAX_GROUPS, GroupRule
 from calibkit.core.labels import class_stems, default_positive
 from calibkit.core.leftovers import Leftover
-from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.roles import TRUTH_ROLES, ReadOptions, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
 from calibkit.core.text import Levels, as_text
@@ -78,6 +78,7 @@ class Predictions:
         lower: Any = None,
         upper: Any = None,
         sigma: Any = None,
+        sample_weight: Any = None,
     ) -> "Predictions":
         """Classification from `proba`; multilabel if `y` has its shape; regression from `prediction` or bounds."""
         forecast = {"prediction": prediction, "lower": lower, "upper": upper, "sigma": sigma}
@@ -94,12 +95,16 @@ class Predictions:
         for name, cells in columns.items():
             if len(cells) != len(data):
                 raise InputError(f"Group {quote(name)} has {len(cells):,} values for {len(data):,} rows.")
-        rows = replace(data.rows, features=Features(replace(data.table, columns=columns)))
+        sampling = checked_sampling(sample_weight, len(data))
+        rows = replace(data.rows, features=Features(replace(data.table, columns=columns)), sampling=sampling)
         return replace(data, rows=rows, roles=replace(data.roles, group=tuple(columns)))
 
     def to_frame(self) -> pd.DataFrame:
         """A table that `calibkit.read` and the dashboard open."""
-        columns = self.rows.task.as_columns(self.rows)
+        design = {"count": self.rows.sampling.count, "sample_weight": self.rows.sampling.weight}
+        columns = self.rows.task.as_columns(self.rows) | {
+            name: each for name, each in design.items() if each is not None
+        }
         extra = self.roles.columns(("group", "split", "cluster"))
         others = {name: as_text(self.table.columns[name]).to_pandas() for name in extra}
         return pd.DataFrame(
@@ -108,7 +113,9 @@ class Predictions:
 
     def take(self, positions: IntArray) -> "Predictions":
         """Some of the rows, as if the file held no others."""
-        rows = replace(self.rows.take(positions), features=Features(self.table.take(positions)), source=None)
+        rows = self.rows.take(positions)
+        features = Features(self.table.take(positions), count=rows.sampling.count)
+        rows = replace(rows, sampling=rows.sampling.on_its_own(), features=features, source=None)
         return replace(self, rows=rows, parts=None if self.parts is None else self.parts[positions])
 
     def __len__(self) -> int:
@@ -154,11 +161,13 @@ class Predictions:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the validated labels and predictions, so the same data has the same hash in any file format."""
+        """Of the validated labels, predictions and weights, so the same data has the same hash in any file format."""
         digest = hashlib.sha256(json.dumps([self.task, self.classes, self.positive, self.y.shape]).encode())
         for values in self._arrays(self.y, self.proba):
             if values.size:
                 digest.update(np.ascontiguousarray(values, dtype="<f8").data)
+        if (mass := self.rows.sampling.mass) is not None:
+            digest.update(np.ascontiguousarray(mass, dtype="<f8").data)
         return digest.hexdigest()
 
     @property
@@ -168,7 +177,8 @@ class Predictions:
 
     @property
     def other_columns(self) -> list[str]:
-        return [name for name in self.table.columns if name not in self.roles.columns(("label", "correct", "split"))]
+        taken = self.roles.columns(("split", "count", "sample_weight", "duration", *TRUTH_ROLES))
+        return [name for name in self.table.columns if name not in taken]
 
     @cached_property
     def groupable_columns(self) -> list[str]:

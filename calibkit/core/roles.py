@@ -4,6 +4,7 @@ Each is declared once, here. Its flag, its argument of `calibkit.read`, its key 
 in the dashboard all follow from the declaration.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ from typing import Any, Self
 from calibkit.core.table import LABEL_FILE, Table
 from calibkit.core.tasks import TASKS, Task
 from calibkit.errors import InputError, require_choice
+from calibkit.settings import checked_share
 from calibkit.wording import listing
 
 SCALES = ("probability", "percent", "logit", "log")
@@ -31,6 +33,8 @@ class Option:
     choices: tuple[str, ...] = ()
     # The tasks for which the dashboard offers it. Empty for all.
     tasks: tuple[str, ...] = ()
+    # Whether it says how the rows were collected, which the dashboard asks apart from the other roles.
+    is_collection: bool = False
     # Only where they are not the field's name, and COL or the kind.
     flag: str = ""
     metavar: str = ""
@@ -62,6 +66,10 @@ def options_of(holder: type) -> dict[str, Option]:
 
 def _of_top_label(title: str, help: str, side: str = "output") -> Any:
     return declare(title, f"Top label only: {help}", side=side, tasks=("top-label",))
+
+
+def _of_collection(title: str, help: str, side: str = "rows", **details: Any) -> Any:
+    return declare(title, help, side=side, is_collection=True, **details)
 
 
 def _of_regression(title: str, help: str) -> Any:
@@ -111,8 +119,22 @@ class Roles:
     cluster: str | None = declare(
         "Keep together", "A patient or customer id. Rows that share one stay on one side of each split.", side="rows"
     )
+    sample_weight: str | None = _of_collection("Sample weight", "Each row was sampled with a chance of 1 / weight.")
+    count: str | None = _of_collection("Count", "Each row stands for this many identical cases.")
+    events: str | None = _of_collection("Events", "In place of a label: how many of the count had the event.", "truth")
+    prevalence: float | None = _of_collection(
+        "Prevalence", "The positive class's share of the population, such as 0.02.", "", kind=float, metavar="P"
+    )
+    duration: str | None = _of_collection("Follow-up time", "How long each row was followed, to its event or its loss.")
+    horizon: float | None = _of_collection(
+        "Horizon", "The time by which the event is predicted, in the follow-up's unit.", "", kind=float, metavar="H"
+    )
 
     def __post_init__(self) -> None:
+        if self.prevalence is not None:
+            checked_share("prevalence", self.prevalence)
+        if self.horizon is not None and not 0 < self.horizon < math.inf:
+            raise InputError(f"The horizon must be a time above 0. It is {self.horizon:g}.")
         for name, option in ROLE_OPTIONS.items():
             if option.choices and getattr(self, name) is not None:
                 require_choice(name, getattr(self, name), option.choices)
@@ -158,6 +180,7 @@ ROLE_OPTIONS = options_of(Roles)
 COLUMN_ROLES = tuple(name for name, option in ROLE_OPTIONS.items() if option.side)
 OUTPUT_ROLES = tuple(name for name in COLUMN_ROLES if ROLE_OPTIONS[name].side == "output")
 TRUTH_ROLES = tuple(name for name in COLUMN_ROLES if ROLE_OPTIONS[name].side == "truth")
+COLLECTION = tuple(name for name, option in ROLE_OPTIONS.items() if option.is_collection)
 FORECAST_ROLES = tuple(name for name in OUTPUT_ROLES if ROLE_OPTIONS[name].tasks == ("regression",))
 
 

@@ -5,7 +5,16 @@ from typing import Any
 
 import streamlit as st
 
-from calibkit.core.roles import COLUMN_ROLES, OPTIONS, OUTPUT_ROLES, ROLE_OPTIONS, TRUTH_ROLES, ReadOptions, Roles
+from calibkit.core.roles import (
+    COLLECTION,
+    COLUMN_ROLES,
+    OPTIONS,
+    OUTPUT_ROLES,
+    ROLE_OPTIONS,
+    TRUTH_ROLES,
+    ReadOptions,
+    Roles,
+)
 from calibkit.core.tasks import TASKS
 from calibkit.dashboard.loading import Loaded
 from calibkit.dashboard.phrasing import SCALE_NAMES
@@ -52,7 +61,11 @@ def roles_form(given: ReadOptions, loaded: Loaded, key: str, apply: Callable[[Re
     task = form.chosen["task"] or "binary"
     # Two classes may come as a confidence in the predicted one.
     columns_like = "top-label" if task == "binary" and shown.predicted else task
-    offered = [role for role, option in ROLE_OPTIONS.items() if columns_like in (option.tasks or TASKS)]
+    offered = [
+        role
+        for role, option in ROLE_OPTIONS.items()
+        if columns_like in (option.tasks or TASKS) and role not in COLLECTION
+    ]
     for role in offered:
         if role in (*OUTPUT_ROLES, *TRUTH_ROLES):
             form.ask(role, loaded.columns)
@@ -68,7 +81,7 @@ def roles_form(given: ReadOptions, loaded: Loaded, key: str, apply: Callable[[Re
         form.ask("where", conditions, is_open=True)
         form.ask("ignore", loaded.columns)
 
-    chosen = dict.fromkeys(ROLE_OPTIONS) | form.chosen
+    chosen = {role: None for role in ROLE_OPTIONS if role not in COLLECTION} | form.chosen
     if picked.proba != shown.proba and picked.task == shown.task:
         chosen["task"] = None
     if tuple(chosen["classes"] or ()) == shown.classes and not given.roles.classes and picked.proba == shown.proba:

@@ -19,6 +19,8 @@ BASELINES = {
     "common": "Classes with prior ≥ α",
     "prior": "Conformal on the prior",
 }
+# Values, and what each counts for.
+Weighed = tuple[FloatArray, FloatArray]
 MAX_SIZE_BARS = 30
 SHOWN_THRESHOLDS = 12
 
@@ -131,13 +133,14 @@ def size_by_cutoff(curves: RiskCurves, threshold: float, title: str, as_percent:
     )
 
 
-def shift_histogram(old: FloatArray, new: FloatArray, title: str) -> go.Figure:
-    both = np.concatenate([old, new])
+def shift_histogram(old: Weighed, new: Weighed, title: str) -> go.Figure:
+    both = np.concatenate([old[0], new[0]])
     low, high = np.nanquantile(both, [0.005, 0.995])
     edges = np.linspace(low, max(high, low + 1e-9 * max(abs(low), 1)), 26)
     traces = []
-    for values, name, colour in ((old, "Calibration rows", theme.BLUE), (new, "New batch", theme.ORANGE)):
-        shares = np.histogram(np.clip(values[~np.isnan(values)], low, high), edges)[0] / len(values)
+    for (values, mass), name, colour in ((old, "Calibration rows", theme.BLUE), (new, "New batch", theme.ORANGE)):
+        known = ~np.isnan(values)
+        shares = np.histogram(np.clip(values[known], low, high), edges, weights=mass[known])[0] / mass.sum()
         traces.append(_bars((edges[:-1] + edges[1:]) / 2, shares, colour, name=name))
     return figure(
         traces, 300, bargap=0.15, xaxis=axis(theme.literal(title, 60)), yaxis=axis("Share of rows", **PERCENT)

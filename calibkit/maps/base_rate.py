@@ -13,7 +13,9 @@ class BaseRate(Platt):
 
     name = "base-rate"
     title = "Base-rate shift"
-    description = "Multiplies every row's odds by one number: the usual repair for a model trained on undersampled rows."
+    description = (
+        "Multiplies every row's odds by one number: the usual repair for a model trained on undersampled rows."
+    )
     monotone = True
     takes_softened = False
     is_for_weighted_rows = True

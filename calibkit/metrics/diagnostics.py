@@ -10,7 +10,7 @@ from calibkit.core.events import Event
 from calibkit.stats.arrays import FloatArray, log_odds, sigmoid
 from calibkit.stats.bins import BinTable
 from calibkit.stats.intervals import TAIL, Estimate, Z, share_bounds
-from calibkit.stats.logistic import Fit, fit_logistic
+from calibkit.stats.logistic import fit_logistic
 
 # Past this standard error, the data are separable or constant and the coefficient means nothing.
 UNIDENTIFIED = 20.0
@@ -118,7 +118,9 @@ def _first_coefficient(
         chance = sigmoid(fit.coefficients @ design + (0 if offset is None else offset))
         influence = (inverse @ design) * (event.hit - chance)
         is_weighted = sampling.weight is not None
-        variance = sampling.variance_of_total(influence) if is_weighted else variance * sampling.cluster_effect(influence)
+        variance = (
+            sampling.variance_of_total(influence) if is_weighted else variance * sampling.cluster_effect(influence)
+        )
     if not math.sqrt(variance) < UNIDENTIFIED:
         return None
     value, margin = float(fit.coefficients[0]), Z * math.sqrt(variance)

@@ -8,7 +8,7 @@ import scipy
 from calibkit.core.rows import Rows
 from calibkit.errors import NotApplicable
 from calibkit.stats.arrays import FloatArray, IntArray
-from calibkit.stats.streams import sample_rows, stream
+from calibkit.stats.streams import stream
 
 MAX_CELLS = 32
 ROWS_PER_CELL = 40

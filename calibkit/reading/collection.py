@@ -15,7 +15,7 @@ from calibkit.core.table import Problem, Table, invalid_rows
 from calibkit.core.text import Levels, words
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, IntArray
-from calibkit.wording import amount, count, listing, quote
+from calibkit.wording import amount, listing, quote
 
 WEIGHT_NAMES = ("sampleweight", "samplingweight", "sampleweights", "samplingweights")
 MAX_COUNTED_ROWS = 10**12
@@ -27,6 +27,13 @@ class Collected:
 
     numbers: dict[str, FloatArray]
     problems: list[Problem]
+
+
+def check_collection(roles: Roles) -> None:
+    if bool(roles.duration) != bool(roles.horizon):
+        raise InputError("--duration and --horizon go together: the follow-up time, and the time that is predicted.")
+    if roles.duration and roles.prevalence:
+        raise InputError("--prevalence does not go with --duration, which estimates the rate itself. Leave one out.")
 
 
 def with_named_weight(table: Table, roles: Roles) -> tuple[Table, Roles]:
@@ -43,7 +50,9 @@ def with_events_as_labels(table: Table, roles: Roles) -> tuple[Table, Roles, Int
     if not roles.events:
         return table, roles, np.arange(len(table))
     if not roles.count or roles.label or roles.duration:
-        raise InputError("--events says how many of a row's --count had the event. Give both, and no --label or --duration.")
+        raise InputError(
+            "--events says how many of a row's --count had the event. Give both, and no --label or --duration."
+        )
     events, total = table.resolve(roles.events), table.resolve(roles.count)
     (happened, problems), (sizes, more) = _whole_numbers(table, events), _whole_numbers(table, total)
     problems += more + table.cell_problem(events, f"more events than {quote(total)} has rows", happened > sizes)
@@ -55,7 +64,9 @@ def with_events_as_labels(table: Table, roles: Roles) -> tuple[Table, Roles, Int
         raise InputError(f"Column {quote(total)} is 0 in every row, which leaves nothing to audit.")
     divided = replace(table, problems=(*table.problems, *problems)).take(source)
     columns = {events: 1 - side, total: entries[source, side].astype(np.int64)}
-    divided = replace(divided, columns=divided.columns | {name: pa.chunked_array([each]) for name, each in columns.items()})
+    divided = replace(
+        divided, columns=divided.columns | {name: pa.chunked_array([each]) for name, each in columns.items()}
+    )
     return divided, replace(roles, events=None, label=(events,), count=total), source
 
 
@@ -71,7 +82,8 @@ def refuse_competing_events(table: Table, roles: Roles) -> None:
 
 
 def read_collection(table: Table, roles: Roles) -> Collected:
-    numbers, problems = {}, []
+    numbers: dict[str, FloatArray] = {}
+    problems: list[Problem] = []
     if roles.count:
         numbers["count"], problems = _whole_numbers(table, roles.count)
     for role, what in (("sample_weight", "weight"), ("duration", "duration")):
@@ -123,10 +135,6 @@ def _at_horizon(rows: Rows, duration: FloatArray, roles: Roles) -> Rows:
             f"{longest}. Give an earlier --horizon, in the same unit."
         )
     return replace(rows, y=np.where(follow_up.happened, positive, 1 - positive), sampling=sampling)
-
-
-def uncounted_notice(entries: int, column: str | None) -> str:
-    return f"{count(entries, 'row')} with 0 in {quote(column)} stand for no cases."
 
 
 def _whole_numbers(table: Table, name: str) -> tuple[FloatArray, list[Problem]]:

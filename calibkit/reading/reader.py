@@ -10,6 +10,12 @@ from calibkit.core.predictions import Origin, Predictions
 from calibkit.core.roles import ReadOptions
 from calibkit.core.table import Table
 from calibkit.errors import InputError
+from calibkit.reading.collection import (
+    check_collection,
+    refuse_competing_events,
+    with_events_as_labels,
+    with_named_weight,
+)
 from calibkit.reading.formats import Source, read_table
 from calibkit.reading.infer import Reading, resolve, with_outputs
 from calibkit.reading.join import join_labels
@@ -42,11 +48,17 @@ def predictions_from(table: Table, given: ReadOptions) -> Predictions:
 
 
 def reading_of(table: Table, given: ReadOptions) -> Reading:
-    return resolve(set_aside(table, given), given)
+    check_collection(given.roles)
+    table, roles = with_named_weight(set_aside(table, given), given.roles)
+    table, roles, _ = with_events_as_labels(table, roles)
+    refuse_competing_events(table, roles)
+    return resolve(table, replace(given, roles=roles))
 
 
 def validated(reading: Reading, given: ReadOptions) -> Predictions:
     data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid)
+    if given.roles.events:
+        data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
     dropped = np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist() if data.rows_dropped else ()
     return replace(data, given=given, leftovers=reading.leftovers, dropped_at=tuple(dropped))
 

@@ -17,6 +17,7 @@ from calibkit.core.splits import PARTS
 from calibkit.core.table import Problem, Table, describe_problems, invalid_rows
 from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_number
 from calibkit.errors import InputError, InvalidRows
+from calibkit.reading.collection import as_collected, read_collection, refuse_competing_events
 from calibkit.reading.outputs import read_outputs, read_softened
 from calibkit.reading.vocabulary import TOTALS, VERDICTS
 from calibkit.reading.writing import invalid_rows_csv
@@ -26,7 +27,8 @@ from calibkit.wording import count, listing, quote
 
 def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predictions:
     """Every row is checked against complete roles. Invalid ones are refused, or counted where the user allows it."""
-    outputs = read_outputs(table, roles)
+    refuse_competing_events(table, roles)
+    outputs, collected = read_outputs(table, roles), read_collection(table, roles)
     y, truth_problems, notices = read_truth(table, roles)
     parts, part_problems = _read_parts(table, roles.split)
     clusters, cluster_problems = _read_clusters(table, roles.cluster)
@@ -36,6 +38,7 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
         *truth_problems,
         *part_problems,
         *cluster_problems,
+        *collected.problems,
         *_totals(table, roles),
     ]
     if table.problems:
@@ -57,10 +60,16 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
         if not drop_invalid:
             raise InvalidRows(cause, dropped, len(table), partial(invalid_rows_csv, table, problems))
         notices.append(f"Left out {count(dropped, 'invalid row')} of {len(table):,}. {cause}")
-        kept = np.flatnonzero(~invalid)
+    is_uncounted = ~invalid & (collected.numbers.get("count", 1) == 0)
+    if is_uncounted.any():
+        notices.append(f"Skipped {count(int(is_uncounted.sum()), 'row')} with 0 in {quote(roles.count)}.")
+    if len(kept := np.flatnonzero(~invalid & ~is_uncounted)) < len(table):
+        if not len(kept):
+            raise InputError(f"Column {quote(roles.count)} is 0 in every valid row, which leaves nothing to audit.")
         rows, rest, parts = rows.take(kept), rest.take(kept), None if parts is None else parts[kept]
+    rows = as_collected(rows, roles, collected)
     return Predictions(
-        rows=replace(rows, features=Features(replace(rest, problems=())), source=None),
+        rows=replace(rows, features=Features(replace(rest, problems=()), count=rows.sampling.count), source=None),
         roles=roles,
         parts=parts,
         rows_dropped=dropped,

@@ -7,6 +7,9 @@ import scipy
 
 from calibkit.stats.arrays import Array, BoolArray, FloatArray
 
+# Values, what each counts for, and how many independent rows they are worth.
+Sample = tuple[FloatArray, FloatArray, float]
+
 
 def holm(p_values: FloatArray) -> FloatArray:
     """Adjusted p-values that bound the chance of any false alarm, under any dependence."""
@@ -36,10 +39,15 @@ def homogeneity_p_value(counts: Array) -> float:
     return float(scipy.special.chdtrc((len(counts) - 1) * (kept.sum() - 1), statistic))
 
 
-def kolmogorov_smirnov(first: FloatArray, second: FloatArray) -> tuple[float, float]:
+def kolmogorov_smirnov(first: Sample, second: Sample) -> tuple[float, float]:
     """The largest gap between two samples' distribution functions, and its p-value."""
-    first, second = np.sort(first), np.sort(second)
-    points = np.concatenate([first, second])
-    gaps = np.searchsorted(first, points, "right") / len(first) - np.searchsorted(second, points, "right") / len(second)
-    distance = float(np.abs(gaps).max())
-    return distance, float(scipy.special.kolmogorov(distance * math.sqrt(len(first) * len(second) / len(points))))
+    points = np.sort(np.concatenate([first[0], second[0]]))
+
+    def distribution(values: FloatArray, mass: FloatArray) -> FloatArray:
+        order = np.argsort(values)
+        return np.append(0, np.cumsum(mass[order]))[np.searchsorted(values[order], points, "right")] / mass.sum()
+
+    distance = float(np.abs(distribution(*first[:2]) - distribution(*second[:2])).max())
+    return distance, float(
+        scipy.special.kolmogorov(distance * math.sqrt(first[2] * second[2] / (first[2] + second[2])))
+    )

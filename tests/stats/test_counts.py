@@ -49,4 +49,6 @@ def test_two_sample_tests_match_scipy(rng):
     assert homogeneity_p_value(counts) == pytest.approx(stats.chi2_contingency(counts).pvalue)
     first, second = rng.normal(size=3000), rng.normal(0.05, size=2000)
     expected = stats.ks_2samp(first, second)
-    assert kolmogorov_smirnov(first, second) == pytest.approx((expected.statistic, expected.pvalue), rel=0.05)
+    assert kolmogorov_smirnov(*((each, np.ones(len(each)), len(each)) for each in (first, second))) == pytest.approx(
+        (expected.statistic, expected.pvalue), rel=0.05
+    )

@@ -1,5 +1,6 @@
 """A batch's rows with the export's answers, and what its labels say of them."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +15,16 @@ from calibkit.conformal.answers import Answer
 from calibkit.conformal.coverage_checks import Coverage, judge_coverage
 from calibkit.core.events import View
 from calibkit.core.features import Features
-from calibkit.core.roles import TRUTH_ROLES
+from calibkit.core.roles import TRUTH_ROLES, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.sampling import Sampling
 from calibkit.core.table import Table, describe_problems
 from calibkit.core.text import Levels, as_text
 from calibkit.errors import InputError
 from calibkit.metrics.evidence import BinEvidence
+from calibkit.reading.collection import as_collected, read_collection, with_events_as_labels, with_named_weight
 from calibkit.reading.validation import read_truth
+from calibkit.wording import listing
 
 
 class Answered:
@@ -33,9 +36,16 @@ class Answered:
 
     @cached_property
     def sampling(self) -> Sampling:
-        column = self.study.data.roles.cluster
-        found = self.table.find(column) if column else None
-        return Sampling(len(self.table), cluster=None if found is None else Levels.of(self.table.columns[found]).codes)
+        """Of every row, by those of the audit's columns for clusters, counts and weights that the batch has."""
+        roles = self._roles("task", "cluster", "count", "sample_weight")
+        cluster = Levels.of(self.table.columns[roles.cluster]).codes if roles.cluster else None
+        rows = Rows(
+            self.study.task, np.zeros(len(self.table)), self.inputs.proba, Sampling(len(self.table), cluster=cluster)
+        )
+        return _collected(rows, self.table, roles).sampling
+
+    def _roles(self, *names: str) -> Roles:
+        return with_named_weight(self.table, self.study.data.roles.only(*names).found_in(self.table))[1]
 
     @cached_property
     def labelled(self) -> Rows | None:
@@ -48,22 +58,29 @@ class Answered:
         positions = np.flatnonzero(~np.all(blank, axis=0))
         if not len(positions):
             return None
-        known = table.take(positions)
-        y, problems, _ = read_truth(
-            known, roles.only("task", "classes", "predicted", *TRUTH_ROLES).spelled_as_in(known)
+        if missing := [
+            name
+            for name in roles.columns(("duration", "count") if roles.events else ("duration",))
+            if not table.find(name)
+        ]:
+            raise InputError(f"The batch's labels mean nothing without its column {listing(missing)}. Add it.")
+        own = self._roles(
+            "task", "classes", "positive", "predicted", "count", "sample_weight", "duration", "horizon", *TRUTH_ROLES
         )
-        if problems:
+        known, own, source = with_events_as_labels(table.take(positions), own)
+        y, problems, _ = read_truth(known, own)
+        if problems := [*known.problems, *problems]:
             raise InputError(
                 f"{describe_problems(problems, known.row_numbers)}\nCorrect those labels, or leave them empty."
             )
-        every_y = np.zeros((len(table), *y.shape[1:]), dtype=y.dtype)
-        every_y[positions] = y
+        positions = positions[source]
         # A batch is cut into the audit's groups, but for periods of dates, which move on.
         rules = [*map(self.study.data.group_rule, judged_columns(self.study))]
         kept = [rule for rule in rules if not rule.period] + ([self.pipeline.group] if self.pipeline.group else [])
         features = Features(table, {rule.column: rule for rule in kept})
-        rows = Rows(task, task.from_public(every_y), self.inputs.proba, self.sampling, self.inputs.forecast, features)
-        return rows.take(positions)
+        rows = Rows(task, np.zeros(len(table)), self.inputs.proba, self.sampling, self.inputs.forecast).take(positions)
+        rows = _collected(replace(rows, y=task.from_public(y), source=None), known, own)
+        return replace(rows, features=features, source=positions)
 
     @property
     def labelled_rows(self) -> int:
@@ -96,3 +113,10 @@ class Answered:
     @property
     def verdict(self) -> Verdict | None:
         return self.judgement.verdict if self.judgement else None
+
+
+def _collected(rows: Rows, table: Table, roles: Roles) -> Rows:
+    collected = read_collection(table, roles)
+    if collected.problems:
+        raise InputError(f"In the new batch: {describe_problems(collected.problems, table.row_numbers)}")
+    return as_collected(rows, roles, collected)

@@ -14,6 +14,7 @@ from calibkit.audit.study import Study
 from calibkit.conformal.coverage_checks import Coverage
 from calibkit.conformal.outliers import Outliers
 from calibkit.core.table import Table
+from calibkit.errors import InputError
 from calibkit.reading.reader import later_rows
 from calibkit.settings import checked_share
 
@@ -34,6 +35,11 @@ class Batch:
         self.study, self.source, self.options = study, table, options
         self.table = later_rows(table, study.data)
         self.answered = Answered(study, self.table)
+        if (options.weights or options.outliers) and not (
+            study.rows.sampling.is_plain and self.answered.sampling.is_plain
+        ):
+            flag = "--weights" if options.weights else "--outliers"
+            raise InputError(f"{flag} has no sound form for counted, weighted or censored rows. Leave it out.")
         set_aside = [name for name in (options.weights, options.outliers) if name]
         self.resemblance = Resemblance(self.answered, options.features, set_aside)
 

@@ -9,7 +9,7 @@ import numpy as np
 from calibkit.audit import set_fitting
 from calibkit.audit.batch.answered import Answered
 from calibkit.conformal import shift
-from calibkit.conformal.shift import Feature
+from calibkit.conformal.shift import Feature, Side
 from calibkit.core.forecast import Forecast
 from calibkit.core.numbers import parse_numbers
 from calibkit.core.roles import COLUMN_ROLES
@@ -79,10 +79,15 @@ class Resemblance:
         ]
 
     @cached_property
-    def compared_rows(self) -> list[IntArray]:
+    def sides(self) -> list[Side]:
         """The old and the new rows that are tested for a shift, which takes independent ones."""
-        sides = (self.old, self.calibration.sampling), (self.new, self._answered.sampling)
-        return [self.sample(rows[sampling.independent()], MAX_TESTED_ROWS) for rows, sampling in sides]
+        found = []
+        for rows, sampling in (self.old, self.calibration.sampling.uncensored()), (self.new, self._answered.sampling):
+            chosen = self.sample(sampling.independent(), MAX_TESTED_ROWS)
+            own = sampling.take(chosen)
+            worth = own.effective_rows if own.cluster is None else min(own.effective_rows, len(chosen))
+            found.append(Side(rows[chosen], np.ones(len(chosen)) if own.mass is None else own.mass, worth))
+        return found
 
     @property
     def learnt_from(self) -> list[Feature]:
@@ -95,7 +100,7 @@ class Resemblance:
         if not len(self.old):
             raise TooFewRows("There are no calibration rows to compare the batch with.")
         features = [*self.output_features, *self.features]
-        distances, p_values = np.array([feature.difference(*self.compared_rows) for feature in features]).T
+        distances, p_values = np.array([feature.difference(*self.sides) for feature in features]).T
         found = [
             Shift(each.name, float(d), float(p)) for each, d, p in zip(features, distances, holm(p_values), strict=True)
         ]

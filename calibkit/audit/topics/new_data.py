@@ -30,7 +30,15 @@ def batch_findings(batch: Batch) -> list[Finding]:
     """The answer to "can the guarantee be trusted?" comes first."""
     return [
         _resemblance(batch),
-        *worst_first([*_groups_and_clusters(batch), *_with_labels(batch), *_weights(batch), *_outliers(batch)]),
+        *worst_first(
+            [
+                *_groups_and_clusters(batch),
+                *_collection(batch),
+                *_with_labels(batch),
+                *_weights(batch),
+                *_outliers(batch),
+            ]
+        ),
     ]
 
 
@@ -54,8 +62,8 @@ def _resemblance(batch: Batch) -> Finding:
     if level == "fail":
         text = "The guarantee does not hold on this batch: no shift shows in its inputs, but its labels are missed."
         return Finding("batch-labels-shifted", "fail", text, PAGE)
-    if (fewest := min(map(len, batch.resemblance.compared_rows))) < FEW_ROWS:
-        unit = "cluster" if fewest < min(len(batch.resemblance.old), len(batch.resemblance.new)) else "row"
+    if (fewest := round(min(side.worth for side in batch.resemblance.sides))) < FEW_ROWS:
+        unit = "cluster" if batch.study.data.roles.cluster else "row"
         text = f"No shift shows, but {count(fewest, unit)} would reveal only a large one."
         return Finding("batch-too-small", "info", text, PAGE)
     text = "The batch's inputs look like those of the calibration rows"
@@ -73,6 +81,13 @@ def _groups_and_clusters(batch: Batch) -> Iterator[Finding]:
     if (column := batch.study.data.roles.cluster) and batch.answered.sampling.cluster is None:
         text = f"The batch has no column {quote(column)}, so its rows count as independent, and alarms may be false."
         yield Finding("batch-no-clusters", "warn", text, PAGE)
+
+
+def _collection(batch: Batch) -> Iterator[Finding]:
+    roles, sampling = batch.study.data.roles, batch.answered.sampling
+    if (roles.prevalence or roles.sample_weight) and sampling.weight is None:
+        text = "The audited rows were weighted, and the batch has no weights, so it is taken as the population itself."
+        yield Finding("batch-unweighted", "info", text, PAGE)
 
 
 def _with_labels(batch: Batch) -> Iterator[Finding]:
@@ -131,13 +146,16 @@ def _outliers(batch: Batch) -> Iterator[Finding]:
 
 def batch_summary(batch: Batch) -> Json:
     def measured(answer: Answer, reached: Coverage | None) -> Json:
-        return {"coverage": reached and as_json(reached.estimate), "mean_size": float(answer.sizes.mean())}
+        return {
+            "coverage": reached and as_json(reached.estimate),
+            "mean_size": batch.answered.sampling.average(answer.sizes),
+        }
 
     weighting, outliers, verdict = batch.weighting, batch.outliers, batch.answered.verdict
     return strict(
         {
             "format": FORMAT,
-            "rows": len(batch.table),
+            "rows": batch.answered.sampling.rows,
             "labelled_rows": batch.answered.labelled_rows,
             "shifted": batch.resemblance.shifts[0].p_value <= SIGNIFICANCE,
             "shifts": [as_json(each) for each in batch.resemblance.shifts],

@@ -6,12 +6,11 @@ import numpy as np
 
 from calibkit.audit import calibration, quality
 from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_interval
-from calibkit.audit.study import if_available, Study, lazy
+from calibkit.audit.study import Study, if_available, lazy
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.judged import tally, rare_finding, rare_json
+from calibkit.audit.topics.judged import rare_finding, rare_json, tally
 from calibkit.audit.topics.subgroups import groups_json
 from calibkit.core.events import View
-from calibkit.metrics.diagnostics import observed_over_expected
 from calibkit.metrics.evidence import SEVERITY, fails, judge
 from calibkit.stats.intervals import SIGNIFICANCE, TAIL
 from calibkit.wording import count, decimal, percent, quote
@@ -167,7 +166,9 @@ def _calibration(study: Study) -> Json | None:
         "verdict": verdict.outcome,
         "rows_needed": verdict.rows_needed,
         "rare": rare_json(max(rare.values(), key=lambda check: SEVERITY.index(check.outcome), default=None)),
-        "observed_expected": as_json(calibration.observed_expected(study, verdict.view, calibration.evidence(study, verdict.view))),
+        "observed_expected": as_json(
+            calibration.observed_expected(study, verdict.view, calibration.evidence(study, verdict.view))
+        ),
         "decomposition": as_json(quality.ranking(study).decomposition),
         "by_class": by_class or None,
         "by_group": groups_json(calibration.subgroups(study, data.roles.group)),

@@ -9,7 +9,7 @@ from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
 from calibkit.audit.topics.judged import group_name, rare_json, rare_tally
 from calibkit.metrics.evidence import mean_estimate, worst
 from calibkit.metrics.subgroups import RankedGroup
-from calibkit.wording import quote, count, decimal
+from calibkit.wording import count, decimal, quote
 
 PAGE = "subgroups"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from calibkit.audit import quality
+from calibkit.audit.collection import collection_findings
 from calibkit.audit.finding import NAMED, Finding, worst_first
 from calibkit.audit.study import Study, lazy
 from calibkit.audit.topic import Json, Topic
@@ -87,6 +88,7 @@ def _data(study: Study) -> Json:
     return {
         "task": data.task,
         "rows": study.rows.sampling.rows,
+        "effective_rows": study.rows.sampling.effective_rows,
         "rows_dropped": data.rows_dropped,
         "classes": study.task.classes or None,
         "positive": data.positive,
@@ -99,7 +101,7 @@ def _data(study: Study) -> Json:
 def findings(study: Study) -> list[Finding]:
     """Those that put the file, or how it was read, in doubt."""
     mistakes = classic_mistakes(study) if study.task.has_probabilities else ()
-    return worst_first([*dropped_rows(study), *unexplained_columns(study), *mistakes])
+    return worst_first([*dropped_rows(study), *unexplained_columns(study), *collection_findings(study.data), *mistakes])
 
 
 TOPIC = Topic(

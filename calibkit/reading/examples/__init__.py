@@ -30,6 +30,12 @@ TWO_MODELS = Example(
 EXAMPLES = (
     TWO_MODELS,
     Example("Handwritten digits", "Ten classes, from a random forest that is clearly under-confident.", "digits.csv"),
+    Example(
+        "Card fraud",
+        "A rare outcome on undersampled rows, with sample weights. Simulated.",
+        "card_fraud.csv",
+        Roles(group=("channel",)),
+    ),
     Example("Three notions", "Forty rows that are calibrated class by class, yet not as a whole.", "three_notions.csv"),
     Example(
         "Diabetes progression", "Regression, with the model's own 90% bounds.", "diabetes.csv", Roles(group=("sex",))

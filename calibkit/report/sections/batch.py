@@ -44,23 +44,24 @@ def _blocks(batch: Batch) -> Iterator[Block]:
         if not each.is_category
     }
     drawn = next(features[each.name] for each in batch.resemblance.shifts if each.name in features)
-    chart = partial(
-        shift_histogram, drawn.values[batch.resemblance.old], drawn.values[batch.resemblance.new], drawn.name
-    )
+    before, after = ((drawn.values[side.positions], side.mass) for side in batch.resemblance.sides)
+    chart = partial(shift_histogram, before, after, drawn.name)
     shifts = batch.resemblance.shifts[:LISTED]
     table = Table(
         ["Compared", "Distance", "p-value"],
         [[each.name, two_places(each.distance), p_value(each.p_value)] for each in shifts],
         marked=[row for row, each in enumerate(shifts) if each.p_value <= SIGNIFICANCE],
     )
-    old, new = map(len, batch.resemblance.compared_rows)
+    old, new = (len(side.positions) for side in batch.resemblance.sides)
     which = "a seeded sample" if batch.study.rows.sampling.cluster is None else "at most one from each cluster"
     is_sample = old + new < len(batch.resemblance.old) + len(batch.resemblance.new)
     sampled = f" On {old:,} calibration rows and {new:,} new ones: {which}." if is_sample else ""
     note = Note(f"{count(len(batch.resemblance.shifts), 'comparison')}, the most changed first.{sampled}")
     yield Beside([Figure(chart, "The number that changed most.")], [table, note])
 
-    numbers = [stated("New rows", f"{len(batch.resemblance.new):,}", f"{batch.answered.labelled_rows:,} with a label")]
+    numbers = [
+        stated("New rows", f"{batch.answered.sampling.rows:,}", f"{batch.answered.labelled_rows:,} with a label")
+    ]
     weighting = batch.weighting
     if answer := weighting.answer if weighting else batch.answered.answer:
         if measured := batch.coverage:
@@ -71,7 +72,7 @@ def _blocks(batch: Batch) -> Iterator[Block]:
             if weighting and batch.answered.answer
             else "on the new rows"
         )
-        numbers.append(stated(name, written(float(answer.sizes.mean())), unweighted))
+        numbers.append(stated(name, written(batch.answered.sampling.average(answer.sizes)), unweighted))
     if weighting:
         numbers.append(
             stated("Effective rows", f"{weighting.effective_rows:,.0f}", f"of {weighting.calibration_rows:,}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from calibkit.audit.collection import collection_text
 from calibkit.audit.recalibration import shipped_map
 from calibkit.audit.set_fitting import each_what, makes_sets
 from calibkit.audit.study import Study, if_available
@@ -62,7 +63,7 @@ CONFORMAL_METHODS = {
 
 def understood(data: Predictions) -> str:
     roles, rows = data.roles, count(data.rows.sampling.rows, "row")
-    task, labels = data.rows.task, listing(roles.label, 3)
+    task, labels = data.rows.task, listing(roles.columns(("label", "events")), 3)
     if data.forecast:
         return f"{rows} of regression: {listing(roles.columns(FORECAST_ROLES))} against the true values in {labels}."
     if not task.classes:
@@ -81,6 +82,7 @@ def understood(data: Predictions) -> str:
 
 
 def reading_notes(data: Predictions) -> list[Note]:
+    # @
     unused = [each.name for each in data.unused_columns]
     return [*map(Note, data.notices), *([Note(f"Columns without a role: {listing(unused, 12)}.")] if unused else [])]
 
@@ -151,6 +153,7 @@ def _record(study: Study) -> Iterator[Block]:
         "SHA-256 of the file": data.origin.sha256,
         "SHA-256 of the validated data": data.sha256,
         "Read as": understood(data),
+        "Collected as": collection_text(data),
         "Rows left out": f"{data.rows_dropped:,}",
         "Settings": ", ".join(f"{name} = {value}" for name, value in study.settings.to_dict().items()),
         "Fitted map": if_available(_fitted_map, study),

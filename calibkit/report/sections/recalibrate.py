@@ -71,7 +71,9 @@ def _blocks(study: Study) -> Iterator[Block]:
         else f"all {compared.rows:,} rows"
     )
     skipped = (
-        f" Skipped, with this many classes or with weighted rows: {', '.join(map(map_title, compared.skipped))}." if compared.skipped else ""
+        f" Skipped, with this many classes or with weighted rows: {', '.join(map(map_title, compared.skipped))}."
+        if compared.skipped
+        else ""
     )
     by_group = " It never adds a column: a map by group is your choice." if BY_GROUP in compared.results else ""
     yield Note(

@@ -12,7 +12,6 @@ from calibkit.audit.topics.judged import rare_finding
 from calibkit.audit.topics.reliability import direction, verdict_finding
 from calibkit.core.events import View
 from calibkit.figures import reliability as figures
-from calibkit.metrics.diagnostics import observed_over_expected
 from calibkit.metrics.evidence import BinEvidence, Ece, judge
 from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import (

@@ -52,7 +52,9 @@ def row_columns(study: Study, positions: IntArray) -> dict[str, Any]:
         truth = np.array(task.classes, dtype=object)[rows.y] if task.classes else rows.y
     columns = {"row": rows.table.row_numbers[rows.positions], "truth": truth}
     sampling = rows.sampling
-    columns |= {name: values for name, values in (("count", sampling.count), ("weight", sampling.weight)) if values is not None}
+    columns |= {
+        name: values for name, values in (("count", sampling.count), ("weight", sampling.weight)) if values is not None
+    }
     if rows.forecast:
         columns["prediction"] = rows.forecast.prediction
     columns |= result.answer.take(positions).columns() | {"covered": result.covered[positions]}

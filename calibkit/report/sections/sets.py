@@ -80,7 +80,9 @@ def _blocks(study: Study) -> Iterator[Block]:
     yield Note(study.task.words.answers_are)
     thresholds, known = set_fitting.predictor(study).thresholds, set_fitting.calibration_scores(study)
     caption = "How badly the model did on each calibration row. The threshold lets in all but about the worst α."
-    histogram = Figure(lambda: figures.score_histogram(known, thresholds.values, set_fitting.score_mass(study)), caption)
+    histogram = Figure(
+        lambda: figures.score_histogram(known, thresholds.values, set_fitting.score_mass(study)), caption
+    )
     if isinstance(result.answer, Intervals):
         yield intervals_figure(study)
         extra = [metric("Winkler score", result.winkler, amount)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from calibkit.audit import calibration, quality, set_fitting
+from calibkit.audit.collection import collection_text
 from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study, if_available
 from calibkit.audit.topics import quick_findings
@@ -51,6 +52,8 @@ def headline_metrics(study: Study) -> list[Metric]:
 def _blocks(study: Study) -> Iterator[Block]:
     decided = decision(study)
     yield Answer(f"{decided.text}\nNext: {decided.next_step}", decided.level, decided.title)
+    if collected := collection_text(study.data):
+        yield Note(collected)
     found = quick_findings(study)
     yield Findings(found, linked=True)
     numbers, notes = headline_metrics(study), ["Under each number stands its 95% interval."]

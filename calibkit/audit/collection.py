@@ -17,8 +17,8 @@ def collection_text(data: Predictions) -> str:
     roles, sampling, parts = data.roles, data.rows.sampling, []
     if sampling.count is not None:
         parts.append(f"counted by {quote(roles.count)}")
-    if roles.sample_weight:
-        parts.append(f"weighted by {quote(roles.sample_weight)}")
+    if roles.sample_weight or (sampling.weight is not None and not roles.prevalence and not roles.duration):
+        parts.append(f"weighted by {quote(roles.sample_weight or 'sample_weight')}")
     if roles.prevalence:
         parts.append(f"weighted to a prevalence of {target(roles.prevalence)}")
     if follow_up := sampling.follow_up:
