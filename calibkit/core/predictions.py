@@ -115,7 +115,7 @@ class Predictions:
         """Some of the rows, as if the file held no others."""
         rows = self.rows.take(positions)
         features = Features(self.table.take(positions), count=rows.sampling.count)
-        rows = replace(rows, sampling=rows.sampling.on_its_own(), features=features, source=None)
+        rows = replace(rows.on_its_own(), features=features, source=None)
         return replace(self, rows=rows, parts=None if self.parts is None else self.parts[positions])
 
     def __len__(self) -> int:

@@ -62,6 +62,10 @@ class Rows:
             self.softened and self.softened.take(positions),
         )
 
+    def on_its_own(self) -> "Rows":
+        """A group as a population of its own, with its own censoring."""
+        return replace(self, sampling=self.sampling.on_its_own())
+
     def where(self, kept: Array) -> "Rows":
         return self if kept.all() else self.take(np.flatnonzero(kept))
 

@@ -28,7 +28,7 @@ def numbers(value, path=""):
     if isinstance(value, dict | list):
         inner = value.items() if isinstance(value, dict) else enumerate(value)
         return {key: each for name, part in inner for key, each in numbers(part, f"{path}.{name}").items()}
-    return {path: value}
+    return {path: value} if isinstance(value, int | float) else {f"{path}={value}": 0}
 
 
 def results(frame, parts=("scores", "calibration", "applied_map", "conformal", "risk"), roles=None, **chosen):

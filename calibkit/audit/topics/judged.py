@@ -1,6 +1,7 @@
 """What is said of rare outcomes, and of a whole judgement, wherever the rows come from."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 
 from calibkit.audit.finding import STANDING, Finding, first_few, with_interval
 from calibkit.audit.judgement import Judgement
@@ -12,6 +13,7 @@ from calibkit.metrics.evidence import worst
 from calibkit.metrics.rare import RareCheck
 from calibkit.metrics.sample_size import rows_to_settle
 from calibkit.metrics.subgroups import GroupEvidence
+from calibkit.metrics.validation_table import Validation
 from calibkit.stats.bins import BinTable
 from calibkit.wording import amount, count, percent, quote, target
 
@@ -64,6 +66,11 @@ def rare_json(check: RareCheck | None) -> Json | None:
     if check is None:
         return None
     return {"ece": as_json(check.evidence.estimate), "limit": check.limit, "verdict": check.outcome}
+
+
+def validation_json(found: Validation) -> Json:
+    """Without the rows and the ECE, which stand beside it already."""
+    return {name: value for name, value in asdict(found).items() if name not in ("rows", "ece")}
 
 
 def judgement_text(study: Study, judged: Judgement, where: str = "") -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calibkit.audit import calibration, quality
+from calibkit.audit import calibration, quality, validating
 from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_interval
 from calibkit.audit.study import Study, if_available, lazy
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.judged import rare_finding, rare_json, tally
+from calibkit.audit.topics.judged import rare_finding, rare_json, tally, validation_json
 from calibkit.audit.topics.subgroups import groups_json
 from calibkit.core.events import View
 from calibkit.metrics.evidence import SEVERITY, fails, judge
@@ -153,6 +153,7 @@ def _calibration(study: Study) -> Json | None:
             "ece": as_json(each.estimate),
             "verdict": judge(each, tolerance, len(study.task.ranked_views)),
             "rare": rare_json(rare.get(view)),
+            **(validation_json(validating.overall(study, view)) if view in study.task.outcome_views else {}),
             "observed_expected": as_json(calibration.observed_expected(study, view, each)),
         }
         for view, each in zip(study.task.class_views, classes, strict=True)
@@ -166,12 +167,10 @@ def _calibration(study: Study) -> Json | None:
         "verdict": verdict.outcome,
         "rows_needed": verdict.rows_needed,
         "rare": rare_json(max(rare.values(), key=lambda check: SEVERITY.index(check.outcome), default=None)),
-        "observed_expected": as_json(
-            calibration.observed_expected(study, verdict.view, calibration.evidence(study, verdict.view))
-        ),
+        **validation_json(validating.overall(study, verdict.view)),
         "decomposition": as_json(quality.ranking(study).decomposition),
         "by_class": by_class or None,
-        "by_group": groups_json(calibration.subgroups(study, data.roles.group)),
+        "by_group": groups_json(study, calibration.subgroups(study, data.roles.group)),
     }
 
 

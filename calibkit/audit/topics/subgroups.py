@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from calibkit.audit import calibration
+from calibkit.audit import calibration, validating
 from calibkit.audit.finding import Finding, first_few
 from calibkit.audit.study import Study
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.judged import group_name, rare_json, rare_tally
+from calibkit.audit.topics.judged import group_name, rare_json, rare_tally, validation_json
 from calibkit.metrics.evidence import mean_estimate, worst
 from calibkit.metrics.subgroups import RankedGroup
 from calibkit.wording import count, decimal, quote
@@ -63,8 +63,8 @@ def _not_judged(study: Study, judged: set[tuple[str, str]]) -> Iterator[Finding]
         yield Finding("groups-not-judged", "warn", f"Not judged, because {cause}: {first_few(missing)}.", PAGE)
 
 
-def groups_json(ranked: list[RankedGroup]) -> Json:
-    """Worst first. A multilabel group has the mean ECE of its labels, and the worst one's verdict."""
+def groups_json(study: Study, ranked: list[RankedGroup]) -> Json:
+    """Worst first. A multilabel group has the mean ECE of its labels, and the worst one's other figures."""
     views: dict[tuple[str, str], list[RankedGroup]] = {}
     for group in ranked:
         views.setdefault((group.column, group.name), []).append(group)
@@ -78,6 +78,7 @@ def groups_json(ranked: list[RankedGroup]) -> Json:
             "adjusted_p_value": min(one.p_value for one in each),
             "verdict": worst(one.verdict for one in each),
             "rare": rare_json(each[0].rare),
+            **validation_json(validating.of_group(study, each[0])),
         }
     return found
 

@@ -82,9 +82,9 @@ def understood(data: Predictions) -> str:
 
 
 def reading_notes(data: Predictions) -> list[Note]:
-    # @
     unused = [each.name for each in data.unused_columns]
-    return [*map(Note, data.notices), *([Note(f"Columns without a role: {listing(unused, 12)}.")] if unused else [])]
+    without_role = f"Columns without a role: {listing(unused, 12)}." if unused else ""
+    return [Note(text) for text in (*data.notices, collection_text(data), without_role) if text]
 
 
 def reading_section(data: Predictions) -> Section:
