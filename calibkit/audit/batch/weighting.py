@@ -28,7 +28,11 @@ class Weighting:
 
 def can_weight(study: Study) -> bool:
     has_one_threshold = not study.settings.condition_on and not study.settings.no_sets
-    return study.task.conformal in (Conformal.CLASS, Conformal.VALUE) and has_one_threshold and study.rows.sampling.is_plain
+    return (
+        study.task.conformal in (Conformal.CLASS, Conformal.VALUE)
+        and has_one_threshold
+        and study.rows.sampling.is_plain
+    )
 
 
 def weigh(answered: Answered, both: Resemblance, column: str) -> Weighting:
