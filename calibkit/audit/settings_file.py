@@ -26,6 +26,8 @@ def read_settings(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         document = json.loads(content, parse_int=_whole_number)
         _check_depth(document)
+        # Half of a surrogate pair is valid JSON, and cannot be written to any file or page.
+        json.dumps(document, ensure_ascii=False).encode()
     except RecursionError:
         raise InputError('The settings file is nested too deeply. It should look like {"alpha": 0.1}.') from None
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from calibkit.errors import InputError
 from calibkit.stats.arrays import IntArray
 from calibkit.wording import listing, quote
 
+# The most letters that all classes may have in common at their start, or at their end.
+SHARED_LETTERS = 60
 FLAG_WORDS = {"is", "was", "has", "flag", "label", "target", "y", "true", "actual", "outcome", "observed"}
 
 
@@ -23,16 +26,17 @@ def class_stems(columns: Sequence[str], labels: Levels | None = None) -> list[st
         return [name[start : len(name) - end] for name in columns]
 
     numbered = all(stem.isdecimal() for stem in cut(len(prefix), len(suffix)))
-    start = len(prefix.rstrip("0123456789")) if numbered else len(re.sub(r"[^\W_]+$", "", prefix))
+    start = len(prefix.rstrip("0123456789")) if numbered else len(re.sub(r"^[^\W_]+", "", prefix[::-1]))
     best = cut(start, len(re.sub(r"^[^\W_]+", "", suffix)))
     if not all(best):
         best = list(columns)
     if labels is None:
         return best
     most, counts = 0, labels.counts
-    cuts = (cut(start, end) for start in range(len(prefix), -1, -1) for end in range(len(suffix), -1, -1))
+    starts, ends = ([*range(len(part), max(len(part) - SHARED_LETTERS, 0), -1), 0] for part in (prefix, suffix))
+    cuts = (cut(start, end) for start in starts for end in ends)
     chosen = best
-    for stems in (best, *cuts):
+    for stems in chain([best], cuts):
         matched = (
             int(counts[_by_name(labels.names, stems) >= 0].sum()) if all(stem.strip("_. ") for stem in stems) else 0
         )

@@ -49,7 +49,7 @@ def parse_numbers(table: Table, name: str) -> Numbers:
         return Numbers(pc.cast(cells, pa.float64(), safe=False).to_numpy(), none, none)
     text = as_text(cells)
     with suppress(pa.ArrowInvalid):
-        values = pc.cast(text, pa.float64()).to_numpy()
+        values = _plain_numbers(text)
         if not _may_hold_thousands(text):
             return Numbers(values, none, none)
 
@@ -96,6 +96,11 @@ def parse_vectors(table: Table, name: str) -> FloatArray:
     vectors = np.full((len(table), width), np.nan)
     vectors[lengths == width] = parse_numbers(Table({name: flat}, np.arange(0)), name).values.reshape(-1, width)
     return vectors
+
+
+def _plain_numbers(text: pa.ChunkedArray) -> FloatArray:
+    is_blank = pc.equal(pc.binary_length(text), 0)
+    return pc.cast(pc.if_else(is_blank, None, text) if pc.any(is_blank).as_py() else text, pa.float64()).to_numpy()
 
 
 def _is_list_of_numbers(kind: pa.DataType) -> bool:

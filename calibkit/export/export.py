@@ -1,6 +1,7 @@
 """The export as users hold it: saved, loaded and applied."""
 
 import json
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -75,9 +76,15 @@ def load_export(path: str | Path) -> Export:
 
 def parse_document(content: bytes) -> Document:
     try:
-        return json.loads(content)
+        return json.loads(content, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         raise InputError(f"The export is damaged: it is not whole JSON. {REMEDY}") from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def verified_pipeline(document: Document) -> Pipeline:
@@ -92,7 +99,7 @@ def verified_pipeline(document: Document) -> Pipeline:
         is_whole = document["format"] >= format_of(document) and checksum(document) == document["checksum"]
         if is_whole and vectors_hold(pipeline := rebuild(document), document["test_vectors"]):
             return pipeline
-    except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, AssertionError, OverflowError) as error:
         raise InputError(f"The export is damaged, or is no export: {error} is missing or wrong. {REMEDY}") from None
     raise InputError(f"The export is damaged or was edited: its checksum or test vectors do not match. {REMEDY}")
 

@@ -25,7 +25,7 @@ def propose(evidence: Evidence) -> Iterator[Reading]:
         return
     score = evidence[scores[0]]
     roles = replace(given, proba=(), confidence=score.name)
-    if not given.label and not given.task and _has_verdicts(evidence, score):
+    if (not given.label and not given.task and _has_verdicts(evidence, score)) or (given.predicted and not given.proba):
         yield Reading(roles, evidence.table, Support.SCORE_OF_PREDICTED_CLASS)
     elif not given.proba:
         try:

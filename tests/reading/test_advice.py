@@ -1,0 +1,158 @@
+"""The advice in a refusal works when followed. Every place that refuses with a flag must have a case here."""
+
+import ast
+import re
+import traceback
+
+import pandas as pd
+import pytest
+
+import calibkit as ck
+from calibkit.cli import commands
+from calibkit.core.roles import ReadOptions
+from calibkit.dashboard.phrasing import with_controls
+from calibkit.errors import Question
+from tests.support import ROOT
+
+FLAG = re.compile(r"--([a-z][a-z-]*)")
+SOURCES = [*(ROOT / "calibkit" / "reading").rglob("*.py"), ROOT / "calibkit" / "core" / "labels.py"]
+TWO = "y,p|1,0.9|0,0.2|0,0.6|1,0.3"
+THREE = "y,p_a,p_b,p_c|a,0.7,0.2,0.1|b,0.1,0.6,0.3|c,0.2,0.2,0.6"
+AMOUNTS = "y,a,b,c|10.5,11,9,12|20,19.2,18,22|30,31.5,29,33"
+PAIRS = "red,big,p_red,p_big|1,1,0.9,0.8|0,1,0.3,0.6|0,0,0.2,0.3"
+SURE = "y,confidence,said,ok|1,0.9,1,1|0,0.8,0,1|0,0.6,1,0|1,0.7,0,0"
+MANY = "y,said,a,b,c,score|a,a,.7,.2,.1,0.7 x4|b,b,.1,.6,.3,0.6 x4|c,a,.5,.2,.3,0.5 x5"
+STACKED = "model,id,y,p|a,1,1,0.9|a,2,0,0.2|b,1,1,0.7|b,2,0,0.4"
+HOT = "a,b,z,p_a,p_b,p_c|1,0,0,0.7,0.2,0.1|0,0,1,0.1,0.3,0.6"
+BOTH = {"label": ["red", "big"], "proba": ["p_red", "p_big"]}
+
+# A file, the options that it is refused with, and ways to follow the advice besides a question's own choices.
+CASES = [
+    ("y,x|1,90|0,20|0,35", {}, [{"proba": "x", "scale": "percent"}, {"prediction": "x"}]),
+    ("id,p,age|1,0.9,30|2,0.2,41|3,0.3,52|4,0.3,7", {}, [{"labels": "id,y|1,1|2,0|3,0|4,1", "id": "id"}]),
+    ("p,decision|0.9,1|0.2,0|0.3,1", {}, [{"label": "decision"}]),
+    ("a,b,p|1,0,0.9|0,0,0.2|1,1,0.3", {}, []),
+    ("y,p_old,p_new,logit|1,0.9,0.8,2|0,0.2,0.4,-1", {}, []),
+    ("y,score|apple,0.9|pear,0.2", {}, []),
+    ("y,score|1,2.5|0,-1.2|0,-0.4", {}, []),
+    ("y,p|1,0.9|0,0.2|0,60|1,30", {}, [{"scale": "percent"}]),
+    ("y,p|1,0.9|0,0.2 x8|1,1.5", {}, [{"drop_invalid": True}, {"scale": "logit"}]),
+    ("Purchase,Label,Score|1,1,0.9|0,0,0.8|0,1,0.6|1,0,0.7", {}, []),
+    (SURE, {"label": "y"}, [{"predicted": "said"}, {"correct": "ok"}]),
+    (SURE, {"label": "y", "confidence": "confidence"}, [{"predicted": "said"}, {"correct": "ok"}]),
+    ("y,x,pred|a,90,a|b,70,a", {"task": "top-label", "predicted": "pred"}, [{"confidence": "x"}]),
+    ("correct,conf,prob|1,0.9,0.8|0,0.6,0.7", {"task": "top-label"}, []),
+    ("correct,right,conf|1,1,0.9|0,1,0.6", {}, []),
+    ("y,pred_a,pred_b,conf|a,a,b,0.9|b,a,b,0.6|c,c,c,0.7", {"task": "top-label"}, []),
+    (MANY, {"label": "y", "proba": "score"},
+     [{"proba": ["a", "b", "c"]}, {"proba": None, "confidence": "score", "predicted": "said"}]),
+    ("Label,Score|1,250.5 x4|2,300 x4|3,420 x4|4,500.5 x4", {}, [{"task": "regression"}]),
+    (PAIRS, {"label": ["red", "big"], "proba": "p_red"}, [BOTH]),
+    (PAIRS, {"label": ["red", "big"], "proba": ["p_big", "p_red"]}, [BOTH]),
+    ("red,big,u,v|1,1,0.9,0.8|0,1,0.3,0.6", {"task": "multilabel"}, [{"label": ["red", "big"], "proba": ["u", "v"]}]),
+    (PAIRS.replace("p_big", "p_bigg"), {}, []),
+    (HOT, {"proba": ["p_a", "p_b", "p_c"]}, [{"label": ["a", "b", "z"]}]),
+    (HOT, {"proba": ["p_a", "p_b", "p_c"], "label": ["a", "b"]}, [{"label": ["a", "b", "z"]}]),
+    ("a,b,p_a,p_b|1,0,0.7,0.3 x30|1,1,0.4,0.6", {}, [{"task": "multilabel"}, {"drop_invalid": True}]),
+    (THREE, {"classes": ["a", "b"]}, [{"classes": ["a", "b", "c"]}]),
+    ("y,probs|cat,[0.7 0.2 0.1]|dog,[0.1 0.6 0.3]", {}, [{"classes": ["cat", "dog", "fox"]}]),
+    ("y,probs|cat,[0.7 0.3]|dog,[0.1 0.9]", {}, [{"positive": "dog"}]),
+    ("y,p_a,p_b,p_c|1,0.7,0.2,0.1|2,0.1,0.6,0.3", {}, [{"classes": [1, 2, 3]}]),
+    ("y,p_spam,p_ham|1,0.9,0.1 x9|0,0.2,0.8 x9", {}, []),
+    (AMOUNTS, {"lower": "b"}, [{"upper": "c"}]),
+    (AMOUNTS, {"prediction": "a", "label": ["y", "b"]}, [{"label": "y"}]),
+    (AMOUNTS, {"task": "regression"}, []),
+    ("price,a|10.5,11|20,19.2|30,31.5", {"task": "regression"}, [{"prediction": "a"}]),
+    ("y,pred_a,pred_b|10.5,11,9|20,19.2,18|30,31.5,29", {}, []),
+    ("y,q05,q25,q75,q95|10.5,8,9,11,12|20,17,18,21,22.5|30,27,29,31,33", {}, []),
+    (AMOUNTS, {"proba": "a", "prediction": "b"}, [{"proba": None}]),
+    (AMOUNTS, {"proba": "a", "task": "regression"}, [{"proba": None, "prediction": "a"}]),
+    (TWO, {"task": "multiclass"}, [{"task": None}]),
+    (THREE, {"positive": "a"}, [{"positive": None}]),
+    (STACKED, {}, []),
+    (STACKED, {"where": "a"}, [{"where": "model=a"}]),
+    (STACKED, {"where": "model=c"}, [{"where": "model=a"}]),
+    (STACKED, {"where": ["model=a", "p=0.7"]}, [{"where": "model=a"}]),
+    (TWO, {"label": "y", "ignore": "y"}, [{"ignore": None}]),
+    (TWO, {"ignore": ["y", "p"]}, [{"ignore": None}]),
+    ("id,p|1,0.9|2,0.2", {"id": "id"}, [{"labels": "id,y|1,1|2,0"}]),
+    ("id,key,p|1,a,0.9|2,b,0.2", {"labels": "id,key,y|1,a,1|2,b,0"}, []),
+    ("two sheets", {}, []),
+]  # fmt: skip
+# Refusals of `calibkit compare`, which `read` never raises.
+ELSEWHERE = {"models.py"}
+
+
+@pytest.fixture
+def attempt(read, tmp_path):
+    def attempted(text, options):
+        if text != "two sheets":
+            return read(text, **options)
+        with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+            for name in ("old", "new"):
+                pd.DataFrame({"y": [0, 1], "p": 0.4}).to_excel(book, sheet_name=name, index=False)
+        return ck.read(path, **options)
+
+    return attempted
+
+
+def refusal_of(attempt, text, options):
+    with pytest.raises(ck.InputError) as refused:
+        attempt(text, options)
+    return refused.value
+
+
+def follow(attempt, text, options, questions=2):
+    """A further question may come, and then each of its choices has to lead on too."""
+    try:
+        assert len(attempt(text, options)) > 0
+    except Question as question:
+        assert questions, question
+        for choice in question.choices.values():
+            follow(attempt, text, options | choice, questions - 1)
+
+
+@pytest.mark.parametrize(("text", "options", "ways"), CASES, ids=range(len(CASES)))
+def test_following_the_advice_reads_the_file(attempt, text, options, ways):
+    refusal = refusal_of(attempt, text, options)
+    named = {flag.replace("-", "_").replace("class", "classes") for flag in FLAG.findall(str(refusal))}
+    choices = list(getattr(refusal, "choices", {}).values())
+    assert ways or choices
+    for way in [*ways, *choices]:
+        assert named & set(way), refusal
+        follow(attempt, text, options | way)
+    assert "--" not in with_controls(str(refusal))
+
+
+def advising_lines(path):
+    """The lines of each statement that raises with a flag, or that asks through `choose`."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        asks = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "choose"
+        if (asks or isinstance(node, ast.Raise)) and "--" in ast.unparse(node):
+            yield range(node.lineno, node.end_lineno + 1)
+
+
+def test_every_refusal_that_names_a_flag_has_a_case(attempt):
+    traces = [traceback.extract_tb(refusal_of(attempt, text, options).__traceback__) for text, options, _ in CASES]
+    reached = {(frame.filename, frame.lineno) for trace in traces for frame in trace}
+    places = [(path, lines) for path in SOURCES if path.name not in ELSEWHERE for lines in advising_lines(path)]
+    assert len(places) > 35
+    assert [
+        f"{path.name}:{lines[0]}" for path, lines in places if not any((str(path), n) in reached for n in lines)
+    ] == []
+
+
+def test_every_flag_that_a_message_names_exists():
+    flags = {flag for command in commands.commands.values() for option in command.params for flag in option.opts}
+    for path in SOURCES:
+        assert {f"--{flag}" for flag in FLAG.findall(path.read_text())} <= flags, path
+
+
+def test_a_page_names_controls_and_leaves_quoted_text_alone():
+    assert with_controls('Give "--label" with --proba and --scale logit.') == (
+        'Give "--label" with “Probabilities” and “Scale: Logits”.'
+    )
+
+
+def test_an_answer_adds_to_the_columns_already_set_aside():
+    assert ReadOptions(ignore=("a",)).answered({"ignore": ("b",)}).ignore == ("a", "b")
