@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from calibkit.core.numbers import Numbers, is_vector_column, parse_numbers, parse_vectors
 from calibkit.core.roles import Roles
@@ -18,6 +20,7 @@ from calibkit.reading.vocabulary import (
     OUTPUT_WORDS,
     PREDICTED_WORDS,
     PROBABILITY_WORDS,
+    ROLE_WORDS,
     TRUTH_WORDS,
     WEAK_WORDS,
 )
@@ -85,6 +88,13 @@ class Column:
         is_flag = np.array([yes_or_no(name) is not None for name in self.levels.names])
         return bool(self.levels.counts[is_flag].sum() >= max(MOST * self._filled, 1))
 
+    @cached_property
+    def is_stray(self) -> bool:
+        """Nearly empty, under a name that claims no role. JSON with many keys has thousands of these."""
+        if self.words & ROLE_WORDS or len(self.cells) < 50 or not pa.types.is_string(self.cells.type):
+            return False
+        return bool(50 * np.count_nonzero(pc.binary_length(self.cells).to_numpy() > 0) <= len(self.cells))
+
     @property
     def as_unit(self) -> FloatArray:
         return self.numbers.values if self.is_unit else self.numbers.values / 100
@@ -128,7 +138,8 @@ class Evidence:
         sample = table if len(rows) == len(table) else table.sample(rows)
         self._columns = {name: Column(sample, name) for name in table.columns}
         taken = {*given.columns(), id_column}
-        self.free = [column for name, column in self._columns.items() if name not in taken]
+        self.unassigned = [column for name, column in self._columns.items() if name not in taken]
+        self.free = [column for column in self.unassigned if not column.is_stray]
 
     def __getitem__(self, name: str) -> Column:
         return self._columns[name]

@@ -47,9 +47,9 @@ ROUNDING = 0.006
 def leftovers_of(evidence: Evidence, roles: Roles, options: ReadOptions) -> Iterator[Leftover]:
     taken = {*roles.columns(), *conditions(evidence.table, options.where)}
     judge = _Judge(evidence, roles, options)
-    for column in evidence.free:
+    for column in evidence.unassigned:
         if column.name not in taken:
-            yield Leftover(column.name, judge.looks_like(column))
+            yield Leftover(column.name, None if column.is_stray else judge.looks_like(column))
 
 
 class _Judge:

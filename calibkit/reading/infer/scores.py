@@ -248,7 +248,7 @@ def _families(numeric: Sequence[Column]) -> Iterator[Columns]:
 def _named_as_labels(evidence: Evidence, numeric: Sequence[Column]) -> Iterator[Columns]:
     names = [column.name for column in numeric]
     for label in _label_candidates(evidence):
-        if len(label.levels.names) <= 2 * len(names):
+        if len(label.values) > 1 and len(label.levels.names) <= 2 * len(names):
             found = sorted(set(find_names(label.levels.names, names)) - {-1})
             if len(found) > 1:
                 # A class that never occurs as a label still has its column among the others.
