@@ -7,7 +7,7 @@ from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import draw, render
 from calibkit.errors import InputError
 from calibkit.reading.examples import TWO_MODELS
-from calibkit.report.blocks import Answer, Note, Table
+from calibkit.report.blocks import Answer, Heading, Note, Table
 from calibkit.report.sections.compare import compare_section
 
 SHAPE = Table(["id", "label", "p_old", "p_new"], [["17", "1", "0.62", "0.81"], ["18", "0", "0.40", "0.22"]], 0)
@@ -17,10 +17,10 @@ chosen = models.choose_models(study)
 if len(chosen) == 1:
     with lead:
         draw(Answer("Add a second model that predicted the same rows, to see which is better.", "step"))
-    draw(SHAPE)
-    draw(
-        Note("Models can stand side by side like this, be stacked under a column of their names, or each have a file.")
-    )
+    draw(Heading("What it takes"))
+    draw(Note("A file for each model, or one file with the models stacked, or side by side as in this sketch:"))
+    with st.container(width=480):
+        draw(SHAPE)
     st.button("See an example with two models", on_click=intake.open_example, args=(TWO_MODELS,))
     st.stop()
 

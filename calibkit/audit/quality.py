@@ -65,12 +65,12 @@ def prior_scores(study: Study, smoothing: float) -> tuple[ProperScores, Estimate
     """The scores of predicting the class shares for every row, and by how much the model's Brier score is better."""
     rows, task, sampling = study.rows, study.task, study.rows.sampling
     prior = task.prior(rows, smoothing)
-    # Every row of a class scores alike, so the scores are worked out once for each class.
-    y = np.arange(len(prior)) if task.is_exclusive else rows.y
+    # Every row of a class scores alike, so the scores are worked out once for each class that occurs.
+    y = np.flatnonzero(np.bincount(rows.y)) if task.is_exclusive else rows.y
     guesses = Rows.plain(task, y, np.broadcast_to(prior, (len(y), len(prior))))
 
     def by_row(values: Array) -> Array:
-        return values[rows.y] if task.is_exclusive else values
+        return values[np.searchsorted(y, rows.y)] if task.is_exclusive else values
 
     losses = {name: by_row(values) for name, values in task.losses(guesses).items()}
     means = {name: sampling.mean(values, least=0) for name, values in losses.items()}

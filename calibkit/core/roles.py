@@ -196,7 +196,7 @@ class ReadOptions:
         "Only rows where", "Keep only the rows with this value in this column.", repeatable=True, metavar=CONDITION
     )
     ignore: tuple[str, ...] = declare(
-        "Set aside", "A column that has no bearing on the audit.", repeatable=True, metavar="COL"
+        "Columns to ignore", "A column that has no bearing on the audit.", repeatable=True, metavar="COL"
     )
     sheet: str | None = declare("Sheet", "The sheet to read, in a workbook with several.")
     drop_invalid: bool = declare("Leave out invalid rows", "Leave invalid rows out, and count them.", kind=bool)

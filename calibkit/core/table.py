@@ -104,14 +104,15 @@ class Table:
         dropped = set(names)
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
 
-    def rows_like_first(self, names: Sequence[str]) -> int:
-        """How many rows equal the first in these columns: a quick test of whether they hold a repeated key."""
-        alike = np.ones(len(self), dtype=bool)
+    def usual_repeats(self, names: Sequence[str]) -> int:
+        """How often a row's values in these columns recur: the median over three rows, as a quick test for a key."""
+        probes = [0, len(self) // 2, len(self) - 1]
+        alike = np.ones((len(probes), len(self)), dtype=bool)
         for name in names:
             cells = self.columns[name]
             cells = cells if pa.types.is_integer(cells.type) and not cells.null_count else as_text(cells)
-            alike &= pc.equal(cells, cells[0]).to_numpy()
-        return int(alike.sum())
+            alike &= np.array([pc.equal(cells, cells[row]).to_numpy() for row in probes])
+        return int(np.median(alike.sum(axis=1)))
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: cells.to_pandas() for name, cells in self.columns.items()})

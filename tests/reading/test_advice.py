@@ -24,6 +24,7 @@ SURE = "y,confidence,said,ok|1,0.9,1,1|0,0.8,0,1|0,0.6,1,0|1,0.7,0,0"
 MANY = "y,said,a,b,c,score|a,a,.7,.2,.1,0.7 x4|b,b,.1,.6,.3,0.6 x4|c,a,.5,.2,.3,0.5 x5"
 STACKED = "model,id,y,p|a,1,1,0.9|a,2,0,0.2|b,1,1,0.7|b,2,0,0.4"
 HOT = "a,b,z,p_a,p_b,p_c|1,0,0,0.7,0.2,0.1|0,0,1,0.1,0.3,0.6"
+LEVELS = "y,quantile,pred|10.5,0.1,9|20,0.9,22|30,0.1,28|4,0.1,3"
 BOTH = {"label": ["red", "big"], "proba": ["p_red", "p_big"]}
 
 # A file, the options that it is refused with, and ways to follow the advice besides a question's own choices.
@@ -69,6 +70,7 @@ CASES = [
     (AMOUNTS, {"proba": "a", "task": "regression"}, [{"proba": None, "prediction": "a"}]),
     (TWO, {"task": "multiclass"}, [{"task": None}]),
     (THREE, {"positive": "a"}, [{"positive": None}]),
+    (LEVELS, {}, [{"where": "quantile=0.1"}, {"ignore": "quantile"}]),
     (STACKED, {}, []),
     (STACKED, {"where": "a"}, [{"where": "model=a"}]),
     (STACKED, {"where": "model=c"}, [{"where": "model=a"}]),

@@ -151,3 +151,8 @@ def test_absurd_settings_are_bad_input(write, settings):
 @pytest.mark.parametrize("cell", ["=1", "\uff1d1", "\uff0b1", "\uff0dA1", "\uff20SUM(1)", "\0=1", " \0 @x", "\u3000=1"])
 def test_a_cell_that_a_spreadsheet_would_run_is_written_as_text(cell):
     assert csv_bytes({"note": [cell]}).decode().splitlines()[1] == f'"\'{cell}"'
+
+
+def test_thousands_of_stray_keys_are_listed_and_not_read(write):
+    rows = (json.dumps({"label": i % 2, "prob": 0.5} | {f"k{i}_{j}": 1 for j in range(5)}) for i in range(300))
+    assert len(ck.read(write("\n".join(rows))).unused_columns) == 1500

@@ -253,3 +253,14 @@ def test_new_rows_of_the_same_shape_are_answered_and_checked(name, tmp_path):
     for answered in (pd.read_csv(io.StringIO(printed.out)), audit.export().apply(unlabelled), audit.check(frame)[1]):
         assert answered[column].astype(float).tolist() == pytest.approx(expected)
     assert audit.check(frame)[0]["labelled_rows"] == 4
+
+
+@pytest.mark.parametrize("spelling", ["de", "DE "])
+def test_one_key_spelled_another_way_does_not_pool_the_quantiles(spelling):
+    frame = quantiles()
+    frame.loc[0, "location"] = spelling
+    assert ck.read(frame).y.tolist() == [10.5, 20, 30, 44]
+
+
+def test_a_long_file_without_ids_is_read_round_by_round():
+    assert chances(ck.read(long().drop(columns="id"))) == CHANCES

@@ -164,7 +164,7 @@ class _Judge:
 
     @cached_property
     def _has_repeated_ids(self) -> bool:
-        return any(self.evidence.table.rows_like_first([name]) > 1 for name in id_columns(self.evidence))
+        return any(self.evidence.table.usual_repeats([name]) > 1 for name in id_columns(self.evidence))
 
 
 def _varies_from_zero_up(column: Column) -> bool:

@@ -81,7 +81,7 @@ def repeats_ids(evidence: Evidence, models: Levels, roles: Roles) -> bool:
     """Whether an id column has most of its values once under each of several models, with the same truth."""
     table = evidence.table
     for name in id_columns(evidence):
-        if not 1 < table.rows_like_first([name]) <= len(models.names):
+        if not 1 < table.usual_repeats([name]) <= len(models.names):
             continue
         ids = Levels.of(table.columns[name])
         is_once = len(np.unique(ids.codes.astype(np.int64) * len(models.names) + models.codes)) == len(table)

@@ -11,6 +11,7 @@ from calibkit.core.leftovers import Leftover
 from calibkit.core.numbers import parse_numbers
 from calibkit.core.table import Problem, Table, invalid_rows
 from calibkit.core.text import Levels, as_text
+from calibkit.errors import InputError
 from calibkit.reading.infer.evidence import MOST, Column
 from calibkit.reading.infer.reading import Reading
 from calibkit.reading.infer.shapes.request import Request
@@ -23,6 +24,7 @@ from calibkit.wording import count, listing, quote
 QUANTILE_WORDS = {"quantile", "quantiles", "tau", "percentile"}
 QUANTILE_NAMES = ({"q"}, {"level"}, {"output", "type", "id"})
 MOST_KEY_COLUMNS = 30
+MOST_LEVELS = 300
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Items:
 
     def differs(self, name: str) -> BoolArray:
         """For each item, whether its rows disagree in this column."""
-        codes = Levels.of(self.long.columns[name]).codes
+        codes = _folded(self.long, name).codes
         return self._any(codes != codes[self.first][self.of_row])
 
     def table(self, spread: list[str], truth: list[str]) -> tuple[Table, tuple[Leftover, ...]]:
@@ -70,6 +72,8 @@ def of_classes(request: Request) -> Reading | None:
             for items in _gatherings(request, names, score):
                 if reading := _class_reading(request, items, names, score):
                     return reading
+            if (blocks := _blocks(evidence.table, names, score)) and request.truth_among(names.values, [names.name]):
+                return _class_reading(request, blocks, names, score)
     return None
 
 
@@ -87,6 +91,13 @@ def of_quantiles(request: Request) -> Reading | None:
             for items in _gatherings(request, levels, amounts[0]):
                 if reading := _quantile_reading(request, items, levels, amounts[0]):
                     return reading
+            is_named = levels.words in ({"quantile"}, {"quantile", "level"}, {"output", "type", "id"})
+            if is_named and levels.is_unit and len(levels.values) <= MOST_LEVELS:
+                raise InputError(
+                    f"Column {quote(levels.name)} makes each row one quantile of a forecast, but the rows do not "
+                    "gather into forecasts with a median or a pair of bounds. Add a column of ids, or keep one "
+                    "quantile with --where. If the column means something else, use --ignore."
+                )
     return None
 
 
@@ -103,21 +114,40 @@ def _gatherings(request: Request, names: Column, score: Column) -> Iterator[Item
         if not each.words & (RANK_WORDS | OUTPUT_WORDS - PREDICTED_WORDS)
         and not (each.is_flag or each.is_fraction)
         and each.words not in ({"type"}, {"output", "type"})
-        and table.rows_like_first([each.name]) > 1
+        and table.usual_repeats([each.name]) > 1
     ]
     flags = [each.name for each in others if each.is_flag]
     for key in dict.fromkeys(map(tuple, [*([name, *models] for name in ids), described, described + flags])):
         is_telling = any(not evidence[name].label_rank and name not in flags for name in key) or bool(
             set(key) & set(ids)
         )
-        if not is_telling or table.rows_like_first(key) == 1 or table.rows_like_first([*key, names.name]) > 2:
+        if not is_telling or table.usual_repeats(key) == 1 or table.usual_repeats([*key, names.name]) > 2:
             continue
         of_row: IntArray = np.zeros(len(table), dtype=np.int64)
         for name in key:
-            of_row = _refined(of_row, Levels.of(table.columns[name]))
+            of_row = _refined(of_row, _folded(table, name))
         is_once = _refined(of_row, Levels.of(table.columns[names.name])).max() + 1 >= 0.98 * len(table) - 1
         if is_once and np.mean(np.bincount(of_row) > 1) >= MOST:
             yield Items(table, of_row, np.unique(of_row, return_index=True)[1])
+
+
+def _blocks(table: Table, names: Column, score: Column) -> Items | None:
+    """With no ids at all: the classes come round in turn, and each round's scores add up to 1."""
+    size = len(names.values)
+    if size < 2 or len(table) % size or not score.is_unit or abs(score.finite.mean() * size - 1) > 0.1:
+        return None
+    rounds = np.sort(Levels.of(table.columns[names.name]).codes.reshape(-1, size))
+    if (rounds != np.arange(size)).any():
+        return None
+    sums = parse_numbers(table, score.name).values.reshape(-1, size).sum(axis=1)
+    is_whole = np.mean(np.abs(sums - 1) <= 0.05) >= 0.95
+    return Items(table, np.arange(len(table)) // size, np.arange(0, len(table), size)) if is_whole else None
+
+
+def _folded(table: Table, name: str) -> Levels:
+    """Spellings are merged where the values are few. Among ids, a letter's case may be all the difference."""
+    levels = Levels.of(table.columns[name])
+    return levels.folded() if len(levels.names) <= MOST_LEVELS else levels
 
 
 def _refined(groups: IntArray, levels: Levels) -> IntArray:
