@@ -110,7 +110,7 @@ class Table:
         alike = np.ones((len(probes), len(self)), dtype=bool)
         for name in names:
             cells = self.columns[name]
-            cells = cells if pa.types.is_integer(cells.type) and not cells.null_count else as_text(cells)
+            cells = cells if cells.type in (pa.int64(), pa.string()) and not cells.null_count else as_text(cells)
             alike &= np.array([pc.equal(cells, cells[row]).to_numpy() for row in probes])
         return int(np.median(alike.sum(axis=1)))
 

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from calibkit.reading.limits import check_size, check_unpacked, check_width
 from calibkit.reading.records import is_listing_of_scores
 
 PREFIX_CODED_ROWS = 64
+MANY_ROWS = 20_000
+SHORT_TEXT = 40
 BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
 
@@ -30,7 +33,12 @@ def read_parquet(content: bytes) -> Table:
     texts = [chunk for column, chunk in chunks if column.physical_type == "BYTE_ARRAY"]
     prefix_coded = {chunk.path_in_schema for chunk in texts if "DELTA_BYTE_ARRAY" in chunk.encodings}
     coded = {chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page} - prefix_coded
-    file = pyarrow.parquet.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=sorted(coded))
+    opened = partial(pyarrow.parquet.ParquetFile, pa.BufferReader(content), metadata=metadata)
+    file = opened(read_dictionary=sorted(coded))
+    if metadata.num_rows > MANY_ROWS * len(groups):
+        # Reading ids as a dictionary is slow, and needless where no entry is long.
+        short = {name for name in coded if _has_short_entries(file, name)}
+        file = opened(read_dictionary=sorted(coded - short))
     for batch in file.iter_batches(PREFIX_CODED_ROWS, columns=sorted(prefix_coded)) if prefix_coded else ():
         size += batch.nbytes
         check_unpacked(size, len(content))
@@ -45,6 +53,17 @@ def read_frame(frame: pd.DataFrame) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     return _typed_table([str(name) for name in frame.columns], [arrow_column(cells) for _, cells in frame.items()])
+
+
+def _has_short_entries(file: pyarrow.parquet.ParquetFile, name: str) -> bool:
+    """The first row of each group comes with that group's whole dictionary."""
+    for group in range(file.num_row_groups):
+        first = next(file.iter_batches(1, [group], [name]), None)
+        if first is None or first.num_columns != 1 or not pa.types.is_dictionary(first.column(0).type):
+            return False
+        if not 0 < (pc.max(pc.binary_length(first.column(0).dictionary)).as_py() or 0) <= SHORT_TEXT:
+            return False
+    return True
 
 
 def _repeated(cells: pa.Array) -> int:

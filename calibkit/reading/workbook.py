@@ -66,6 +66,6 @@ def _strays(rows: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
 
 
 def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
+    if isinstance(cell, float):
+        return str(int(cell) if cell.is_integer() else cell)
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -54,12 +54,14 @@ def repeated(rows):
 def exhausting():
     """What builds each file, and the limit that it meets."""
     in_lists = pa.ListArray.from_arrays(np.arange(4001, dtype=np.int32), repeated(4000))
+    short_first = pa.DictionaryArray.from_arrays(np.minimum(np.arange(30_000), 1), ["a", "x" * 20_000])
     keys = (json.dumps({"label": 1, "prob": 0.5, f"k{i % 9000}": 1}) for i in range(20_000))
     return {
         "shared text": (lambda: with_shared_text("x" * 2**20, 8000), "CALIBKIT_MAX_MB"),
         "shared text, under a gigabyte": (lambda: with_shared_text("x" * 30_000, 20_000), "CALIBKIT_MAX_MB"),
         "a diagonal": (lambda: workbook([{i + 1: 1} for i in range(3000)]), "nearly all empty"),
         "dictionary": (lambda: parquet(repeated(4000), store_schema=False), "CALIBKIT_MAX_MB"),
+        "a long text after a short one": (lambda: parquet(short_first, store_schema=False), "CALIBKIT_MAX_MB"),
         "categories": (lambda: parquet(repeated(4000)), "CALIBKIT_MAX_MB"),
         "dictionary in lists": (lambda: parquet(in_lists, store_schema=False), "CALIBKIT_MAX_MB"),
         "keys": (lambda: "\n".join(keys), "nearly all empty"),

@@ -268,10 +268,16 @@ def _runs(columns: Sequence[Column]) -> Iterator[Columns]:
             while end < len(columns) and not columns[end].finite.any() and not columns[end].label_rank:
                 end += 1
             run = columns[start:end]
-            found = gaps.min() < 0.1 and sums_to(np.column_stack([column.numbers.values for column in run]), total)
+            found = gaps.min() < 0.1 and _add_up(run, total)
             if found:
                 yield tuple(column.name for column in run)
             start = end if found else start + 1
+
+
+def _add_up(run: Sequence[Column], total: float) -> bool:
+    """Most runs of a wide table fail, and a few hundred rows show that."""
+    step = len(run[0].cells) // 200 + 1
+    return sums_to(np.array([column.numbers.values[::step] for column in run]).T, total)
 
 
 def _maximal(sets: Sequence[Columns], evidence: Evidence) -> list[Columns]:

@@ -69,6 +69,8 @@ def of_classes(request: Request) -> Reading | None:
             for each in classes
             if not each.is_fraction and not each.words & TRUTH_WORDS - {"obs"} and not names_models(each)
         ):
+            if not _may_be_classes(request, names, score):
+                continue
             for items in _gatherings(request, names, score):
                 if reading := _class_reading(request, items, names, score):
                     return reading
@@ -101,6 +103,14 @@ def of_quantiles(request: Request) -> Reading | None:
     return None
 
 
+def _may_be_classes(request: Request, names: Column, score: Column) -> bool:
+    """From the sample alone, so that a plain file, whose label looks like this too, is never gathered."""
+    if names.is_flag and score.is_unit and abs(score.finite.mean() - 0.5) > 0.05:
+        return False
+    has_flags = any(each.is_flag and each is not names for each in request.evidence.free[:MOST_KEY_COLUMNS])
+    return bool(request.lacking or has_flags or request.truth_among(names.values, [names.name, score.name]))
+
+
 def _gatherings(request: Request, names: Column, score: Column) -> Iterator[Items]:
     """Ways to gather the rows so that an item has several, and none of its classes or quantiles twice."""
     evidence, table = request.evidence, request.evidence.table
@@ -114,7 +124,7 @@ def _gatherings(request: Request, names: Column, score: Column) -> Iterator[Item
         if not each.words & (RANK_WORDS | OUTPUT_WORDS - PREDICTED_WORDS)
         and not (each.is_flag or each.is_fraction)
         and each.words not in ({"type"}, {"output", "type"})
-        and table.usual_repeats([each.name]) > 1
+        and (len(each.levels.names) < len(each.cells) or table.usual_repeats([each.name]) > 1)
     ]
     flags = [each.name for each in others if each.is_flag]
     for key in dict.fromkeys(map(tuple, [*([name, *models] for name in ids), described, described + flags])):
