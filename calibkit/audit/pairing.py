@@ -13,6 +13,7 @@ from calibkit.core.sampling import Sampling
 from calibkit.core.tasks import Conformal
 from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_number, words
 from calibkit.errors import InputError
+from calibkit.reading.collection import at_prevalence
 from calibkit.reading.vocabulary import ID_WORDS, MODEL_WORDS, OUTPUT_WORDS
 from calibkit.stats.arrays import Array, BoolArray, IntArray
 from calibkit.wording import listing, quote
@@ -210,6 +211,10 @@ def _shared_sampling(models: Models) -> Sampling:
     """How the rows were collected is a fact about the rows, so one model's file may state it for all."""
     designs = {name: data.rows.sampling for name, data in models.items()}
     weighted = [name for name, each in designs.items() if each.mass is not None] or list(designs)
+    for name in weighted:
+        # These weights were set on the model's own valid rows, which may be more than the shared ones.
+        if prevalence := models[name].roles.prevalence:
+            designs[name] = at_prevalence(models[name].rows, prevalence)
     shared = designs[weighted[0]]
     for name in weighted[1:]:
         if not _is_same(replace(designs[name], cluster=shared.cluster), shared):

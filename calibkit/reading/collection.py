@@ -109,11 +109,11 @@ def as_collected(rows: Rows, roles: Roles, collected: Collected) -> Rows:
         sampling = replace(sampling, weight=unequal(numbers["sample_weight"], f"Column {quote(roles.sample_weight)}"))
     rows = replace(rows, sampling=sampling)
     if roles.prevalence:
-        return replace(rows, sampling=_at_prevalence(rows, roles.prevalence))
+        return replace(rows, sampling=at_prevalence(rows, roles.prevalence))
     return _at_horizon(rows, numbers["duration"], roles) if roles.duration else rows
 
 
-def _at_prevalence(rows: Rows, prevalence: float) -> Sampling:
+def at_prevalence(rows: Rows, prevalence: float) -> Sampling:
     """Positives weigh π / their share, and negatives (1 − π) / theirs."""
     sampling, is_positive = rows.sampling, rows.y == rows.task.positive
     share = sampling.average(is_positive)

@@ -59,7 +59,8 @@ def validated(reading: Reading, given: ReadOptions) -> Predictions:
     data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid)
     if given.roles.events:
         data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
-    dropped = np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist() if data.rows_dropped else ()
+    is_whole = len(data) == len(reading.table)
+    dropped = () if is_whole else np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist()
     return replace(data, given=given, leftovers=reading.leftovers, dropped_at=tuple(dropped))
 
 

@@ -25,6 +25,7 @@ MANY = "y,said,a,b,c,score|a,a,.7,.2,.1,0.7 x4|b,b,.1,.6,.3,0.6 x4|c,a,.5,.2,.3,
 STACKED = "model,id,y,p|a,1,1,0.9|a,2,0,0.2|b,1,1,0.7|b,2,0,0.4"
 HOT = "a,b,z,p_a,p_b,p_c|1,0,0,0.7,0.2,0.1|0,0,1,0.1,0.3,0.6"
 LEVELS = "y,quantile,pred|10.5,0.1,9|20,0.9,22|30,0.1,28|4,0.1,3"
+FOLLOWED = "y,p,days|1,0.9,5|0,0.2,30|0,0.6,10|1,0.3,25"
 BOTH = {"label": ["red", "big"], "proba": ["p_red", "p_big"]}
 
 # A file, the options that it is refused with, and ways to follow the advice besides a question's own choices.
@@ -71,6 +72,11 @@ CASES = [
     (TWO, {"task": "multiclass"}, [{"task": None}]),
     (THREE, {"positive": "a"}, [{"positive": None}]),
     (LEVELS, {}, [{"where": "quantile=0.1"}, {"ignore": "quantile"}]),
+    (FOLLOWED, {"duration": "days"}, [{"horizon": 20}]),
+    (FOLLOWED, {"duration": "days", "horizon": 99}, [{"horizon": 20}]),
+    (FOLLOWED, {"duration": "days", "horizon": 20, "prevalence": 0.1}, [{"prevalence": None}]),
+    ("k,n,p|1,10,0.1|4,9,0.5", {"events": "k"}, [{"count": "n"}]),
+    ("y,p|1,0.9|1,0.7", {"prevalence": 0.1}, [{"prevalence": None}]),
     (STACKED, {}, []),
     (STACKED, {"where": "a"}, [{"where": "model=a"}]),
     (STACKED, {"where": "model=c"}, [{"where": "model=a"}]),
@@ -146,7 +152,7 @@ def test_every_refusal_that_names_a_flag_has_a_case(attempt):
 
 def test_every_flag_that_a_message_names_exists():
     flags = {flag for command in commands.commands.values() for option in command.params for flag in option.opts}
-    for path in SOURCES:
+    for path in [*SOURCES, ROOT / "calibkit" / "core" / "leftovers.py"]:
         assert {f"--{flag}" for flag in FLAG.findall(path.read_text())} <= flags, path
 
 

@@ -214,3 +214,14 @@ def test_a_batch_is_narrowed_as_the_audited_file_was(plain):
     audit = ck.Audit(ck.read(stacked(plain), where="model=two"))
     assert set(audit.check(stacked(plain))[1].model) == {"two"}
     assert len(audit.check(plain)[1]) == 200
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("weight", {"sample_weight": "weight"}), ("n", {"count": "n"}), ("futime", {"duration": "futime", "horizon": 5})],
+)
+def test_the_role_that_the_warning_names_explains_the_column(plain, rng, name, remedy):
+    frame = plain.assign(**{name: rng.integers(1, 20, 200)})
+    (suspect,) = ck.read(frame).unused_columns
+    assert all(f"--{option.replace('_', '-')}" in suspect.warning for option in remedy)
+    assert ck.read(frame, **remedy).unused_columns == []

@@ -120,3 +120,23 @@ def test_clusters_that_one_model_states_widen_the_interval_for_all(frame):
 def test_a_model_read_upside_down_loses_to_nobody(frame, write):
     path = write(frame.assign(p_old=frame.old, p_new=1 - frame.new).drop(columns=["old", "new"]).to_csv(index=False))
     assert 'No winner yet: "p_new" looks worse than chance' in cli("compare", path).out
+
+
+@pytest.mark.parametrize("flags", ["--sample-weight w", "--count w", "--prevalence 0.1", "--duration w --horizon 5"])
+def test_each_model_scores_as_its_own_audit_of_the_shared_rows_does(frame, compare, rng, write, flags):
+    frame = frame.assign(w=rng.integers(1, 9, 300), new=frame.new.mask(frame.index == 4))
+    frames = [one(frame, name).assign(w=frame.w) for name in ("old", "new")]
+    result = compare(frames[0], frames[1][::-1], flags=flags).json
+    alone = [
+        cli("audit", write(each.drop(index=4).to_csv(index=False)), *flags.split(), "--json").json for each in frames
+    ]
+    briers = [each["scores"]["brier"] for each in alone]
+    assert [each["brier"] for each in result["models"].values()] == pytest.approx(briers)
+    assert result["differences"][0]["brier"]["value"] == pytest.approx(briers[0] - briers[1])
+
+
+def test_counted_events_are_compared_case_by_case(compare):
+    counts = pd.DataFrame({"grade": ["A", "B"], "k": [0, 30], "n": [100, 100], "p_old": 0.5, "p_new": [0.0, 0.3]})
+    result = compare(counts, flags="--events k --count n").json
+    assert result["rows"] == 200
+    assert result["differences"][0]["brier"]["value"] == pytest.approx(0.25 - 0.3 * 0.7 / 2)
