@@ -38,3 +38,4 @@ CLASS_WORDS = {
     "tag",
 }
 RANK_WORDS = {"top", "topk", "rank", "ranked", "best"}
+LIKELIHOOD_WORDS = {"loglikelihood", "loglikelihoods", "likelihoods", "loglik", "logliks", "ll", "lls", "resps"}

@@ -26,6 +26,7 @@ STACKED = "model,id,y,p|a,1,1,0.9|a,2,0,0.2|b,1,1,0.7|b,2,0,0.4"
 HOT = "a,b,z,p_a,p_b,p_c|1,0,0,0.7,0.2,0.1|0,0,1,0.1,0.3,0.6"
 LEVELS = "y,quantile,pred|10.5,0.1,9|20,0.9,22|30,0.1,28|4,0.1,3"
 FOLLOWED = "y,p,days|1,0.9,5|0,0.2,30|0,0.6,10|1,0.3,25"
+SORTED = "y,pred,p_0,p_1,p_2|" + "|".join(f"{i % 3},{i % 2},0.{50 + i},0.{45 - i},0.05" for i in range(30))
 BOTH = {"label": ["red", "big"], "proba": ["p_red", "p_big"]}
 
 # A file, the options that it is refused with, and ways to follow the advice besides a question's own choices.
@@ -77,6 +78,7 @@ CASES = [
     (FOLLOWED, {"duration": "days", "horizon": 20, "prevalence": 0.1}, [{"prevalence": None}]),
     ("k,n,p|1,10,0.1|4,9,0.5", {"events": "k"}, [{"count": "n"}]),
     ("y,p|1,0.9|1,0.7", {"prevalence": 0.1}, [{"prevalence": None}]),
+    (SORTED, {}, []),
     (STACKED, {}, []),
     (STACKED, {"where": "a"}, [{"where": "model=a"}]),
     (STACKED, {"where": "model=c"}, [{"where": "model=a"}]),

@@ -225,3 +225,8 @@ def test_the_role_that_the_warning_names_explains_the_column(plain, rng, name, r
     (suspect,) = ck.read(frame).unused_columns
     assert all(f"--{option.replace('_', '-')}" in suspect.warning for option in remedy)
     assert ck.read(frame, **remedy).unused_columns == []
+
+
+def test_a_feature_called_class_is_not_the_predicted_class(plain, rng):
+    frame = pd.DataFrame({"class": rng.integers(1, 4, 200), "survived": plain.y, "survived_prob": plain.p})
+    assert (ck.read(frame).proba[:, 1].tolist(), suspects(frame)) == (plain.p.tolist(), {})

@@ -58,6 +58,8 @@ def shapes(most):
         .drop(columns="id"),
         "ranks": by_rank("top{}", "prob{}", most),
         "ML.NET": by_rank("#{} Class", "#{} Score", most),
+        "ranks, under any name": by_rank("animal_{}", "score_{}", most),
+        "long, under any name": long(most).rename(columns={"class": "species"}),
         "ranks in the middle": by_rank("pred_{}_label", "pred_{}_score", most),
         "a dictionary": in_cells(most, probs=dict),
         "pairs": in_cells(most, predictions=lambda pairs: [[name, str(p)] for name, p in pairs]),
@@ -264,3 +266,20 @@ def test_one_key_spelled_another_way_does_not_pool_the_quantiles(spelling):
 
 def test_a_long_file_without_ids_is_read_round_by_round():
     assert chances(ck.read(long().drop(columns="id"))) == CHANCES
+
+
+def test_ranks_may_be_words():
+    frame = by_rank("c{}", "s{}", 2).set_axis(
+        ["label", "first_class", "second_class", "first_score", "second_score"], axis=1
+    )
+    assert ck.read(frame).proba[:, 1].tolist() == TOP
+
+
+def test_an_answer_is_a_position_though_the_choices_are_numbers():
+    frame = pd.DataFrame({"choices": [["1", "0"]] * 2, "gold": [0, 1], "probs": [[0.9, 0.1], [0.3, 0.7]]})
+    assert chances(ck.read(frame)) == [0.9, 0.7]
+
+
+def test_a_row_for_each_customer_and_category_is_a_plain_file(rng):
+    keys = {"user_id": np.arange(90) // 3, "category": ["a", "b", "c"] * 30}
+    assert ck.read(pd.DataFrame(keys | {"clicked": rng.integers(0, 2, 90), "p": rng.random(90)})).task == "binary"

@@ -11,7 +11,6 @@ from calibkit.core.roles import OUTPUT_ROLES, TRUTH_ROLES, ReadOptions, Roles
 from calibkit.core.text import Levels
 from calibkit.reading.infer.evidence import Column, Evidence
 from calibkit.reading.infer.stacked import id_columns, names_models, repeats_ids, unexplained_choices
-from calibkit.reading.infer.truth import share_classes
 from calibkit.reading.outputs import to_probabilities
 from calibkit.reading.selection import conditions
 from calibkit.reading.vocabulary import LOGIT_WORDS, OUTPUT_WORDS, PROBABILITY_WORDS, WEAK_WORDS
@@ -139,7 +138,7 @@ class _Judge:
         if self.roles.task == "regression":
             return column.is_fraction and not column.words <= WEAK_WORDS
         is_alike = (column.is_flag and label.is_flag) or (
-            share_classes(column, label) and len(column.values) <= len(label.values) + 1
+            2 * len(column.values & label.values) > len(column.values | label.values)
         )
         return is_alike and not self._is_top_class(column)
 

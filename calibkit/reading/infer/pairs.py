@@ -47,7 +47,7 @@ def near_pairs(evidence: Evidence, pairs: dict[str, str]) -> dict[str, str]:
     for score in unpaired[:MOST_MISSPELT]:
         subject = _subject(score)
         if (score.is_unit or score.words & OUTPUT_WORDS) and subject not in single:
-            for match in get_close_matches(subject, single, 1, 0.66):
+            for match in get_close_matches(subject, single, 1, 0.75):
                 found[score.name] = single.pop(match)
     return found
 

@@ -68,6 +68,8 @@ def predicted_columns(evidence: Evidence, label: Column, score: Column) -> list[
         and (column.is_predicted or 1 < column.label_rank != label.label_rank or column.words & {"top", "response"})
         and not column.is_fraction
         and share_classes(column, label)
+        # A passenger's "class" of 1, 2 or 3 is no answer to a label of 0 or 1.
+        and not (column.words <= WEAK_WORDS and 2 * len(column.values & label.values) <= len(column.values))
     ]
 
 

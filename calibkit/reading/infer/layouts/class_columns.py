@@ -27,6 +27,8 @@ from calibkit.reading.infer.scores import class_sets, infer_scale, is_named_set
 from calibkit.reading.limits import check_entries
 from calibkit.wording import count, listing, quote
 
+ROWS_TO_SEE_RANKS = 30
+
 
 def propose(evidence: Evidence) -> Iterator[Reading]:
     sets = class_sets(evidence)
@@ -57,6 +59,7 @@ def complete(evidence: Evidence, roles: Roles) -> Roles:
         roles = replace(roles, classes=_classes(evidence, roles, names))
         if width == 2:
             roles = _the_right_way_up(evidence, roles)
+    _ask_if_ranked(evidence, roles)
     classes = roles.classes
     roles = replace(roles, scale=infer_scale(evidence, roles.proba, exclusive=True))
     if width > 2:
@@ -146,6 +149,25 @@ def _classes(evidence: Evidence, roles: Roles, names: tuple[str, ...]) -> tuple[
         + (", or --positive." if classes == ("0", "1") else "."),
         {f"In this order: {listing(order)}": {"classes": tuple(order)} for order in orders},
     )
+
+
+def _ask_if_ranked(evidence: Evidence, roles: Roles) -> None:
+    """Scores that fall from left to right in every row are by rank, unless the first class is the usual label."""
+    values, label = evidence.matrix(roles.proba), evidence[roles.label[0]]
+    if evidence.given.proba or len(roles.label) > 1 or len(roles.proba) < 3 or len(values) < ROWS_TO_SEE_RANKS:
+        return
+    # A model that says nearly the same for every row is in order by chance.
+    is_sorted = (values[:, :-1] >= values[:, 1:]).all() and len(np.unique(values[:, 0])) > ROWS_TO_SEE_RANKS / 2
+    if is_sorted and label.vectors is None and np.mean(encode_labels(label.levels, roles.classes)[0] == 0) < 0.5:
+        raise Question(
+            f"In every row, {listing(roles.proba, 3)} fall from first to last. Are they sorted by rank?",
+            "If so, give the first with --confidence, and its class with --predicted. If each is for one class, "
+            "give them with --proba.",
+            {
+                "Yes: the first is the confidence in the predicted class": {"confidence": roles.proba[0]},
+                "No: each is for one class": {"proba": roles.proba},
+            },
+        )
 
 
 def _the_right_way_up(evidence: Evidence, roles: Roles) -> Roles:

@@ -35,7 +35,10 @@ def of_two_lists(request: Request) -> Reading | None:
         for scores in (column for column in request.sources if column is not names and request.head(column)):
             head = list(map(_zipped, request.head(names), request.head(scores)))
             sources = [scores.name, names.name]
-            is_labelled = request.lacking or request.truth_among(_classes(head), sources)
+            truth = request.truth_among(_classes(head), sources)
+            # The answer to a question is a choice's position, though the choices may be numbers too.
+            is_position = truth and truth.is_numeric and names.words & {"choices", "options"}
+            is_labelled = request.lacking or (truth and not is_position)
             if is_labelled and _are_scores(request, scores, head, sources):
                 cells = (literals(request.evidence.table.columns[name]) for name in reversed(sources))
                 found = f"Read classes with their scores from {listing(reversed(sources))}"

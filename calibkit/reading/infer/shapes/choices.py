@@ -19,11 +19,10 @@ from calibkit.reading.infer.shapes.literals import is_list, literal, literals, n
 from calibkit.reading.infer.shapes.request import Request
 from calibkit.reading.infer.shapes.scores import with_columns
 from calibkit.reading.limits import check_cells, check_entries
-from calibkit.reading.vocabulary import LOG_WORDS, LOGIT_WORDS, OUTPUT_WORDS
+from calibkit.reading.vocabulary import LIKELIHOOD_WORDS, LOG_WORDS, LOGIT_WORDS, OUTPUT_WORDS
 from calibkit.stats.arrays import FloatArray, IntArray, softmax
 from calibkit.wording import quote
 
-LIKELIHOOD_WORDS = {"loglikelihood", "loglikelihoods", "likelihoods", "loglik", "logliks", "ll", "lls", "resps"}
 ANSWER_NAMES = ("target", "gold", "label", "answer", "gold_index", "answer_index", "answer_idx", "correct_index")
 # Where lm-evaluation-harness keeps the text of each choice.
 CONTINUATION = re.compile(r"arguments\.gen_args_(\d{1,4})\.arg_1")

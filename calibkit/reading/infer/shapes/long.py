@@ -17,7 +17,14 @@ from calibkit.reading.infer.reading import Reading
 from calibkit.reading.infer.shapes.request import Request
 from calibkit.reading.infer.shapes.scores import NamedScores, laid_out, with_columns
 from calibkit.reading.infer.stacked import id_columns, names_models
-from calibkit.reading.vocabulary import CLASS_WORDS, OUTPUT_WORDS, PREDICTED_WORDS, RANK_WORDS, TRUTH_WORDS
+from calibkit.reading.vocabulary import (
+    CLASS_WORDS,
+    LIKELIHOOD_WORDS,
+    OUTPUT_WORDS,
+    PREDICTED_WORDS,
+    RANK_WORDS,
+    TRUTH_WORDS,
+)
 from calibkit.stats.arrays import BoolArray, IntArray
 from calibkit.wording import count, listing, quote
 
@@ -25,6 +32,7 @@ QUANTILE_WORDS = {"quantile", "quantiles", "tau", "percentile"}
 QUANTILE_NAMES = ({"q"}, {"level"}, {"output", "type", "id"})
 MOST_KEY_COLUMNS = 30
 MOST_LEVELS = 300
+SCORE_NAMES = OUTPUT_WORDS | LIKELIHOOD_WORDS | {"value"}
 
 
 @dataclass(frozen=True)
@@ -58,9 +66,10 @@ class Items:
 def of_classes(request: Request) -> Reading | None:
     evidence = request.evidence
     classes = [each for each in evidence.free if each.words & (CLASS_WORDS | {"variable", "name", "outcome"})]
+    classes += [each for each in evidence.free[:MOST_KEY_COLUMNS] if each not in classes and _has_names(each)]
     if not classes or len(evidence.table.columns) < 3 or request.given.task == "regression":
         return None
-    scores = [each for each in request.sources if each.words & (OUTPUT_WORDS | {"value"}) or evidence.given.proba]
+    scores = [each for each in request.sources if each.words & SCORE_NAMES or evidence.given.proba]
     if len(scores := [each for each in scores[:MOST_KEY_COLUMNS] if each.is_fraction]) > 2:
         return None
     for score in sorted(scores, key=lambda each: not each.is_unit)[:1]:
@@ -94,7 +103,7 @@ def of_quantiles(request: Request) -> Reading | None:
                 if reading := _quantile_reading(request, items, levels, amounts[0]):
                     return reading
             is_named = levels.words in ({"quantile"}, {"quantile", "level"}, {"output", "type", "id"})
-            if is_named and levels.is_unit and len(levels.values) <= MOST_LEVELS:
+            if is_named and levels.is_unit and not amounts[0].is_unit and len(levels.values) <= MOST_LEVELS:
                 raise InputError(
                     f"Column {quote(levels.name)} makes each row one quantile of a forecast, but the rows do not "
                     "gather into forecasts with a median or a pair of bounds. Add a column of ids, or keep one "
@@ -103,11 +112,17 @@ def of_quantiles(request: Request) -> Reading | None:
     return None
 
 
+def _has_names(column: Column) -> bool:
+    is_other = column.is_predicted or column.label_rank or column.is_numeric
+    return not is_other and 1 < len(column.levels.names) <= min(MOST_LEVELS, len(column.cells) // 2)
+
+
 def _may_be_classes(request: Request, names: Column, score: Column) -> bool:
     """From the sample alone, so that a plain file, whose label looks like this too, is never gathered."""
     if names.is_flag and score.is_unit and abs(score.finite.mean() - 0.5) > 0.05:
         return False
-    has_flags = any(each.is_flag and each is not names for each in request.evidence.free[:MOST_KEY_COLUMNS])
+    others = [each for each in request.evidence.free[:MOST_KEY_COLUMNS] if each is not names]
+    has_flags = names.words & CLASS_WORDS and any(each.is_flag for each in others)
     return bool(request.lacking or has_flags or request.truth_among(names.values, [names.name, score.name]))
 
 
@@ -207,7 +222,9 @@ def _with_flags(
         label = f"{flag} (true class)"
         reading = laid_out(request, replace(scores, table=with_columns(scores.table, {label: as_text(named)})), found)
         return replace(reading, roles=replace(reading.roles, label=(label,)), leftovers=varying)
-    if not scores.lists_every_class:
+    # A row for each customer and category, with "clicked", is as well a plain file of two classes.
+    is_label = request.evidence[flag].label_rank or request.given.task == "multilabel" or request.lacking
+    if not (scores.lists_every_class and is_label):
         return None
     labels, columns = scores.spread(cells, flag), scores.spread(scores.cells)
     roles = request.roles(task="multilabel", proba=tuple(columns), label=tuple(labels), classes=scores.classes.names)

@@ -15,17 +15,20 @@ from calibkit.reading.infer.shapes.scores import NamedScores, laid_out
 from calibkit.reading.vocabulary import CLASS_WORDS, OUTPUT_WORDS, PREDICTED_WORDS, RANK_WORDS
 from calibkit.wording import listing
 
-RANK = re.compile(r"(?<!\d)\d{1,3}(?!\d)(?:st|nd|rd|th)?")
+ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
+RANK = re.compile(rf"(?<!\d)(\d{{1,3}})(?!\d)(?:st|nd|rd|th)?|{'|'.join(ORDINALS)}", re.IGNORECASE | re.ASCII)
 
 
 def of_ranks(request: Request) -> Reading | None:
     evidence = request.evidence
-    named = _families(
-        [column for column in evidence.free if column.words & (CLASS_WORDS | RANK_WORDS | PREDICTED_WORDS)]
-    )
-    for classes in filter(_are_classes, named.values()):
-        for stem, scores in _families(request.sources).items():
-            if scores.keys() == classes.keys() and _belong(request, list(scores.values()), list(classes.values())):
+    families, sources = _families(evidence.free), _families(request.sources)
+    for classes in filter(_are_classes, families.values() if len(families) > 1 else ()):
+        for stem, scores in sources.items():
+            if (
+                scores != classes
+                and scores.keys() == classes.keys()
+                and _belong(request, list(scores.values()), list(classes.values()))
+            ):
                 return _reading(request, stem, [[each.name for each in side.values()] for side in (scores, classes)])
     return None
 
@@ -37,7 +40,7 @@ def _families(columns: Sequence[Column]) -> dict[str, dict[int, Column]]:
         if ranks := list(RANK.finditer(column.name)):
             rank = ranks[-1]
             stem = f"{column.name[: rank.start()]}k{column.name[rank.end() :]}"
-            found[stem][int(rank[0].rstrip("stndrh"))] = column
+            found[stem][int(rank[1] or ORDINALS[rank[0].lower()])] = column
     return {
         stem: dict(sorted(members.items()))
         for stem, members in found.items()
@@ -61,6 +64,8 @@ def _belong(request: Request, scores: list[Column], classes: list[Column]) -> bo
     is_ranked = bool(classes[0].words & RANK_WORDS) or "#" in classes[0].name
     # Two one-hot labels never repeat a value in a row either.
     if all(column.is_flag for column in classes) and not (is_ranked and is_sorted):
+        return False
+    if not is_sorted and not classes[0].words & (CLASS_WORDS | RANK_WORDS | PREDICTED_WORDS):
         return False
     names = {name for column in classes for name in column.values}
     truth = request.truth_among(names, [column.name for column in (*scores, *classes)])
