@@ -36,6 +36,11 @@ class Settings:
     condition_on: str | tuple[str, ...] | None = None
     risk: str = "none"
     costs: Mapping[str, float] = field(default_factory=dict, hash=False)
+    risk_bound: float | None = None
+    threshold: float | None = None
+    miss_cost: float | None = None
+    false_alarm_cost: float | None = None
+    abstain: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -53,12 +58,26 @@ class Settings:
             "alpha": checked_share("alpha", self.alpha),
             "tolerance": checked_share("tolerance", self.tolerance),
             "relative_tolerance": _optional_share("relative_tolerance", self.relative_tolerance),
+            **{name: _optional_share(name, getattr(self, name)) for name in ("risk_bound", "threshold", "abstain")},
+            **{name: _optional_cost(name, getattr(self, name)) for name in ("miss_cost", "false_alarm_cost")},
             "costs": _costs(self.costs),
             "map_by": _names("map_by", self.map_by),
             "condition_on": _condition(self.condition_on),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
+        if self.threshold and (self.miss_cost or self.false_alarm_cost):
+            raise InputError("Give a threshold, or the costs of a miss and a false alarm, and not both.")
+        if self.action_threshold in (0, 1):
+            raise InputError("The costs of a miss and of a false alarm are too far apart to give a threshold.")
+
+    @property
+    def action_threshold(self) -> float | None:
+        """As given, or where acting and waiting cost the same. A cost that is left out is 1."""
+        if not (self.miss_cost or self.false_alarm_cost):
+            return self.threshold
+        miss, false_alarm = self.miss_cost or 1.0, self.false_alarm_cost or 1.0
+        return false_alarm / (false_alarm + miss)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -80,6 +99,12 @@ def checked_share(name: str, value: Any) -> float:
 
 def _optional_share(name: str, value: Any) -> float | None:
     return None if value is None or (isinstance(value, str) and value == "none") else checked_share(name, value)
+
+
+def _optional_cost(name: str, value: Any) -> float | None:
+    if value is not None and (not isinstance(value, Real) or not 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a number above 0. It is {value!r}.")
+    return None if value is None else float(value)
 
 
 def _whole(name: str, value: Any, low: int, high: int) -> int:

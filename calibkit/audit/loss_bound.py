@@ -70,7 +70,7 @@ def _misses(study: Study, code: int) -> Misses:
 
 @lazy()
 def risk_rule(study: Study) -> RiskRule:
-    costs, alpha = _costs(study), study.settings.alpha
+    costs, alpha = _costs(study), study.settings.risk_bound or study.settings.alpha
     threshold = _misses(study, CALIBRATION).threshold(alpha)
     return RiskRule("class-cost" if costs else "false-negatives", alpha, threshold, costs)
 

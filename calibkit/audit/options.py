@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from calibkit.conformal.abstention import NEEDS_EQUAL_WEIGHTS
 from calibkit.conformal.interval_scores import INTERVAL_SCORES
 from calibkit.conformal.set_scores import SCORES
 from calibkit.core.labels import find_class
@@ -45,6 +46,7 @@ def fitted_to(data: Predictions, settings: Settings) -> Settings:
     if task.conformal is Conformal.LABELS and settings.risk == "false-negatives":
         # Multilabel sets always control that risk.
         settings = replace(settings, risk=NONE)
+    settings = _with_decisions(data, settings)
     require_choice(f"risk {what}", settings.risk, [NONE, *task.risks])
     refuse_idle_settings(task, settings)
     score = score_choices(data)[0] if settings.score == AUTO else settings.score
@@ -93,6 +95,22 @@ def _with_map_columns(data: Predictions, settings: Settings) -> Settings:
     return replace(settings, map_by=columns, map=shared_map_for(task) if settings.map == NONE else settings.map)
 
 
+def _with_decisions(data: Predictions, settings: Settings) -> Settings:
+    task = data.rows.task
+    if settings.action_threshold and not task.outcome_views:
+        flag = "--threshold" if settings.threshold else "A cost of a miss or a false alarm"
+        instead = " For a cut on the confidence, use --abstain." if task.has_confidence else ""
+        raise InputError(f"{flag} needs a yes-or-no outcome, and does not apply to {task.name} data.{instead}")
+    if settings.abstain and not task.has_confidence:
+        raise InputError(f"--abstain needs one answer for each row, and does not apply to {task.name} data.")
+    if settings.abstain and data.rows.sampling.weight is not None:
+        raise InputError(NEEDS_EQUAL_WEIGHTS)
+    if settings.risk_bound and not task.risks:
+        instead = " Its sets bound the share of missed labels at --alpha." if task.conformal is Conformal.LABELS else ""
+        raise InputError(f"--risk-bound does not apply to {task.name} data.{instead}")
+    return replace(settings, risk=task.risks[0]) if settings.risk_bound and settings.risk == NONE else settings
+
+
 def _refuse_with_no_sets(data: Predictions, settings: Settings) -> None:
     if not data.rows.task.has_probabilities:
         raise InputError(f"--no-sets does not apply to {data.task} data, whose audit is of its intervals.")
@@ -104,9 +122,10 @@ def _refuse_with_no_sets(data: Predictions, settings: Settings) -> None:
     }
     if flag := next((flag for flag, is_given in for_sets.items() if is_given), None):
         raise InputError(f"{flag} shapes the prediction sets, and --no-sets makes none. Leave one of them out.")
-    if settings.map != NONE and settings.risk != NONE:
+    if settings.map != NONE and (settings.risk != NONE or settings.abstain):
         raise InputError(
-            "--risk needs rows that fitted nothing, and with --no-sets the map is fitted on every row. "
+            f"{'--abstain' if settings.abstain else '--risk'} needs rows that fitted nothing, and with "
+            "--no-sets the map is fitted on every row. "
             "Leave one of them out."
         )
 

@@ -1,5 +1,7 @@
 """What the audit hands to production."""
 
+from calibkit.audit.abstaining import abstention_rule
+from calibkit.audit.acting import decision_rule
 from calibkit.audit.collection import collection_text
 from calibkit.audit.loss_bound import risk_rule
 from calibkit.audit.recalibration import shipped_map
@@ -23,6 +25,8 @@ def pipeline(study: Study) -> Pipeline:
         group=data.group_rule(column) if column else None,
         risk=risk_rule(study) if study.settings.risk != "none" else None,
         check_scale=data.scale_shows,
+        decision=decision_rule(study),
+        abstention=abstention_rule(study),
     )
 
 

@@ -1,13 +1,46 @@
 """The validation table of the uploaded model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from calibkit.audit import calibration, quality
 from calibkit.audit.study import Study, lazy
 from calibkit.core.events import View
+from calibkit.errors import NotApplicable
 from calibkit.metrics.subgroups import GroupEvidence
 from calibkit.metrics.validation_table import Validation, validation_of
 from calibkit.stats.arrays import IntArray, members_of
+
+
+@dataclass(frozen=True)
+class Line:
+    """With no column, it is of all rows."""
+
+    column: str
+    group: str
+    view: View
+    name: str
+    found: Validation
+
+
+@lazy(keep=1)
+def table(study: Study) -> list[Line]:
+    """All rows first, then each named column's groups in their own order."""
+    if not study.task.has_probabilities:
+        raise NotApplicable(f"The validation table is of probabilities, and does not apply to {study.task.name} data.")
+    views, columns = study.task.judged_views, study.data.roles.group
+
+    def line(column: str, group: str, view: View, found: Validation) -> Line:
+        name = f"{column} = {group}" if column else "All rows"
+        return Line(column, group, view, f"{name}: {view.label}" if len(views) > 1 else name, found)
+
+    lines = [line("", "", view, overall(study, view)) for view in views]
+    ranked = calibration.subgroups(study, columns)
+    groups = {(each.column, each.name, each.view): each for each in ranked if not each.is_single_value}
+    for column in columns:
+        for name in study.rows.groups(column).names:
+            keys = [(column, name, view) for view in views]
+            lines += [line(*key, of_group(study, groups[key])) for key in keys if key in groups]
+    return lines
 
 
 @lazy(keep=2)

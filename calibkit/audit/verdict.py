@@ -26,6 +26,10 @@ REASONS = {
         "Repair the model by group, or find out why they differ.",
     ),
     "map-fail": ("the chosen map misses the tolerance", "Try another map, or one by group."),
+    "decision-harmful": (
+        "acting at the threshold does harm",
+        "Recalibrate, or do not act on this model at that threshold.",
+    ),
     "coverage-low": (
         "coverage falls short of its target",
         "Find out how the test rows differ from the calibration rows.",

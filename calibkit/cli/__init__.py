@@ -46,14 +46,22 @@ for command in (compare, serve, push, translate, *administration.COMMANDS):
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report.")
 @click.option("--export", type=FILE, help="Write the fitted map and thresholds as JSON.")
+@click.option("--validation-table", type=FILE, help="Write the validation table as CSV.")
 @gate_options
 @audit_options
 def audit(
-    file: Path, as_json: bool, report: Path | None, export: Path | None, gate: bool, strict: bool, **options: Any
+    file: Path,
+    as_json: bool,
+    report: Path | None,
+    export: Path | None,
+    validation_table: Path | None,
+    gate: bool,
+    strict: bool,
+    **options: Any,
 ) -> None:
     """Audit a file of predictions and labels."""
     require_gate(gate, strict)
-    refuse_overwriting([report, export], [file, options["labels"], options["settings"]])
+    refuse_overwriting([report, export, validation_table], [file, options["labels"], options["settings"]])
     study = open_study(file, options, with_hash=report is not None)
     text = _json(summary(study)) if as_json else _readable(study)
     if export:
@@ -64,6 +72,10 @@ def audit(
         from calibkit.report.html import render_report
 
         write_whole(report, render_report(full_report(study)).encode())
+    if validation_table:
+        from calibkit.report.sections.validation import validation_csv
+
+        write_whole(validation_table, validation_csv(study))
     click.echo(text)
     if gate:
         close_gate([each.code for each in stopping(study, strict)])

@@ -75,7 +75,12 @@ FLAGS = [
         multiple=True,
         help="A threshold for each class, or for each group. Give both for each class in each group.",
     ),
-    _setting("risk", "Also bound this expected loss at alpha.", RISKS),
+    click.option("--threshold", type=float, metavar="T", help="Act where the probability is at least this."),
+    click.option("--miss-cost", type=float, help="In place of --threshold: what a missed case costs."),
+    click.option("--false-alarm-cost", type=float, help="What a false alarm costs, in the same unit."),
+    click.option("--abstain", type=float, metavar="ACCURACY", help="Answer only where this share is right."),
+    _setting("risk", "Also bound this expected loss.", RISKS),
+    click.option("--risk-bound", type=float, metavar="B", help="The bound on that loss, if it is not alpha."),
     click.option(
         "--cost",
         "costs",

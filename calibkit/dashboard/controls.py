@@ -32,7 +32,7 @@ def more() -> Any:
 
 def tolerance() -> None:
     st.number_input(
-        "Tolerance", 1e-9, 1 - 1e-9, step=0.01, format="%g", help=TERMS["Tolerance"], width=150, **_bound("tolerance")
+        "Tolerance", 1e-9, 1 - 1e-9, step=0.01, format="%g", help=TERMS["Tolerance"], width=150, **bound("tolerance")
     )
 
 
@@ -40,7 +40,7 @@ def relative_tolerance(study: Study) -> None:
     if study.task.outcome_views:
         help = f"{TERMS['Relative tolerance']} Empty turns the rule off."
         st.number_input(
-            "Relative tolerance", 1e-9, 1 - 1e-9, None, 0.05, "%g", help=help, width=150, **_bound("relative_tolerance")
+            "Relative tolerance", 1e-9, 1 - 1e-9, None, 0.05, "%g", help=help, width=150, **bound("relative_tolerance")
         )
 
 
@@ -48,41 +48,41 @@ def judge(study: Study) -> None:
     if study.settings.map != NONE:
         names = {"uploaded": "The uploaded model", "shipped": "The model with its map"}
         help = "What the headline, the report and the gate are about."
-        st.selectbox("Judge", SUBJECTS, format_func=names.__getitem__, help=help, width=230, **_bound("judge"))
+        st.selectbox("Judge", SUBJECTS, format_func=names.__getitem__, help=help, width=230, **bound("judge"))
 
 
 def bins() -> None:
-    st.number_input("Bins", 1, MAX_BINS, help=TERMS["Bins"], width=150, **_bound("bins"))
+    st.number_input("Bins", 1, MAX_BINS, help=TERMS["Bins"], width=150, **bound("bins"))
 
 
 def binning() -> None:
     names = {"width": "Equal width", "mass": "Equal rows"}
-    st.radio("Bins have", BINNINGS, format_func=names.__getitem__, horizontal=True, **_bound("binning"))
+    st.radio("Bins have", BINNINGS, format_func=names.__getitem__, horizontal=True, **bound("binning"))
 
 
 def seed() -> None:
     st.number_input(
-        "Seed", 0, 2**32 - 1, help="Decides the random splits and samples. Do not shop for one.", **_bound("seed")
+        "Seed", 0, 2**32 - 1, help="Decides the random splits and samples. Do not shop for one.", **bound("seed")
     )
 
 
 def alpha(label: str = "α, the share that may be missed") -> None:
     options = sorted({*ALPHAS, state.settings().alpha})
-    st.select_slider(label, options, format_func="{:g}".format, help=TERMS["α"], width=330, **_bound("alpha"))
+    st.select_slider(label, options, format_func="{:g}".format, help=TERMS["α"], width=330, **bound("alpha"))
 
 
 def calibration_map(study: Study) -> None:
     options = map_choices(study.data, study.settings.multiclass)
     # A map by group needs a shared one under it.
     options = [name for name in options if name != NONE or not study.settings.map_by]
-    binding = _bound("map", study.settings.map)
+    binding = bound("map", study.settings.map)
     st.selectbox("Calibration map", options, format_func=map_title, help=TERMS["Calibration map"], width=240, **binding)
 
 
 def map_by(study: Study) -> None:
     if options := list(dict.fromkeys([*study.settings.map_by, *map_column_choices(study.data)])):
         help = "Each group gets its own adjustment. Production then needs these columns."
-        binding = _bound("map_by", list(study.settings.map_by))
+        binding = bound("map_by", list(study.settings.map_by))
         st.multiselect("Let the map depend on", options, help=help, placeholder="No column", **binding)
 
 
@@ -95,7 +95,7 @@ def recommended_map(study: Study) -> None:
 def reduction(data: Predictions) -> None:
     if not data.rows.task.is_one_dimensional and len(data.classes) <= MAX_PAIRED_CLASSES:
         help = "Maps for two classes are fitted for each class against the rest, or for each pair of classes."
-        st.radio("Two-class maps go", REDUCTIONS, horizontal=True, help=help, **_bound("multiclass"))
+        st.radio("Two-class maps go", REDUCTIONS, horizontal=True, help=help, **bound("multiclass"))
 
 
 def groups(data: Predictions, label: str, placeholder: str = "Choose columns") -> None:
@@ -125,20 +125,20 @@ def conformal(study: Study, with_groups: bool = False) -> None:
                     score_choices(data),
                     format_func=score_title,
                     help=TERMS["Score"],
-                    **_bound("score", study.settings.score),
+                    **bound("score", study.settings.score),
                 )
             _condition(study)
             if study.task.is_exclusive and SCORES[study.settings.score].ranked:
                 st.toggle(
                     "Randomise",
                     help="Gives exact coverage. Without it, sets are larger than they need be.",
-                    **_bound("randomize"),
+                    **bound("randomize"),
                 )
             if study.task.has_probabilities:
                 st.toggle(
                     "Never empty",
                     help="Gives a set that would be empty its most probable class.",
-                    **_bound("non_empty"),
+                    **bound("non_empty"),
                 )
             seed()
 
@@ -168,7 +168,7 @@ def _condition(study: Study) -> None:
         st.toggle(f"A threshold for each {noun}", help=help, key="by_class", on_change=write_back)
 
 
-def _bound(name: str, shown: Any = None, to_setting: Callable[[Any], Any] = lambda value: value) -> dict[str, Any]:
+def bound(name: str, shown: Any = None, to_setting: Callable[[Any], Any] = lambda value: value) -> dict[str, Any]:
     key = f"setting-{name}"
     st.session_state[key] = getattr(state.settings(), name) if shown is None else shown
 

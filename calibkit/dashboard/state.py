@@ -16,7 +16,21 @@ from calibkit.store.uploads import Upload
 # Tokens of uploads: the audited file, a later batch, other models' files, and an export with its rows.
 FILES = ("data", "batch", "models", "export", "rows")
 # These name a class, a column or a method of one file, and so mean nothing for the next.
-FILE_SPECIFIC = ("map", "map_by", "no_sets", "multiclass", "score", "condition_on", "risk", "costs")
+FILE_SPECIFIC = (
+    "map",
+    "map_by",
+    "no_sets",
+    "multiclass",
+    "score",
+    "condition_on",
+    "risk",
+    "costs",
+    "risk_bound",
+    "threshold",
+    "miss_cost",
+    "false_alarm_cost",
+    "abstain",
+)
 
 
 def restore() -> None:
@@ -103,7 +117,8 @@ def study_of(found: loading.Loaded, chosen: Settings | None = None) -> Study:
 def _settings_from(url: dict[str, str]) -> Settings:
     given = {name: (url[name], default) for name, default in DEFAULTS.to_dict().items() if name in url}
     values = {
-        name: text if isinstance(default, str | None) else json.loads(text) for name, (text, default) in given.items()
+        name: text if isinstance(default, str) or name == "condition_on" else json.loads(text)
+        for name, (text, default) in given.items()
     }
     if url.get("condition_on", "").startswith('["class", '):
         values["condition_on"] = json.loads(url["condition_on"])

@@ -121,7 +121,7 @@ def risk_by_cutoff(curves: RiskCurves, threshold: float, alpha: float, title: st
     traces = [
         line(cutoffs, curves.calibration_risk, "Calibration rows"),
         line(cutoffs, curves.test_risk, "Test rows", theme.GREEN, line={"width": 1.5}),
-        guide([0, 1], [alpha, alpha], "α"),
+        guide([0, 1], [alpha, alpha], "Bound"),
     ]
     return _by_cutoff(traces, threshold, float(curves.calibration_risk.max()), axis(title, rangemode="tozero"))
 

@@ -29,8 +29,8 @@ def literal(text: str, limit: int = 32) -> str:
     return html.escape(shown, quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
 
 
-def faded(colour: str) -> str:
-    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.45)"
+def faded(colour: str, opacity: float = 0.45) -> str:
+    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, {opacity})"
 
 
 def numbers(values: Any) -> list[float | None]:

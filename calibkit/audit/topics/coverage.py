@@ -102,7 +102,7 @@ def details(study: Study) -> Iterator[Finding]:
 
 TOPIC = Topic(
     page="coverage",
-    menu="Conformal",
+    menu="Use",
     title="Coverage",
     icon="umbrella",
     excuse=needs_sets,

@@ -1,81 +1,34 @@
-"""Which threshold bounds my loss?"""
+"""Where do I act, abstain, or bound a loss?"""
 
-import math
+from collections.abc import Iterator
 
 from calibkit.audit import loss_bound
-from calibkit.audit.finding import (
-    Finding,
-    share_with_interval,
-    with_interval,
-)
+from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study
-from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
-from calibkit.audit.topics.sets import needs_sets
-from calibkit.conformal.risk_control import rows_to_achieve
-from calibkit.core.tasks import Task
-from calibkit.errors import TooFewRows
+from calibkit.audit.topic import Topic, needs_probabilities
+from calibkit.audit.topics import abstaining, acting, bounding
 from calibkit.maps.registry import NONE
-from calibkit.wording import cut_off, quote, target
 
 
-def risk_finding(study: Study) -> Finding:
-    try:
-        result = loss_bound.risk_outcome(study)
-    except TooFewRows as reason:
-        return Finding("risk-too-few-rows", "warn", str(reason), "risk")
-    rule, data = result.rule, study.data
-    if rule.threshold == math.inf:
-        kind = "" if rule.costs else " positive"
-        text = (
-            "Not achievable: "
-            f"a risk of at most {rule.alpha:g} needs {rows_to_achieve(rule.alpha, result.bound):,}{kind} "
-            f"calibration rows, and there are {result.calibration_rows:,}."
-        )
-        return Finding("risk-not-achievable", "warn", text, "risk")
-    cut = cut_off(rule.threshold)
-    if loss_bound.is_flagging(study):
-        action = f"Flagging rows whose probability of {quote(data.positive)} is at least {cut}"
-    else:
-        action = f"Keeping every {'class' if rule.costs else 'label'} with a probability of at least {cut}"
-    if rule.costs:
-        text = (
-            f"{action} holds the expected cost of a miss at {rule.alpha:g} a row. "
-            f"On the test rows it is {with_interval(result.risk)}."
-        )
-    else:
-        text = (
-            f"{action} holds the expected false-negative rate at {target(rule.alpha)}. "
-            f"On the test rows it is {share_with_interval(result.risk)}."
-        )
-    # The threshold is as noisy as the test rows, so only twice the margin is beyond chance.
-    if 2 * result.risk.low - result.risk.value > rule.alpha:
-        return Finding("risk-exceeded", "warn", f"{text} That is more than chance explains.", "risk")
-    return Finding("risk-holds", "pass", text, "risk")
+def _findings(study: Study) -> Iterator[Finding]:
+    yield from acting.findings(study)
+    yield from abstaining.findings(study)
+    if study.settings.risk != NONE:
+        yield bounding.risk_finding(study)
 
 
-def _risk(study: Study) -> Json | None:
-    if not loss_bound.is_controlled(study):
-        return None
-    result = loss_bound.risk_outcome(study)
-    return {
-        "loss": result.rule.loss,
-        "threshold": result.rule.threshold,
-        "risk": as_json(result.risk),
-        "size": as_json(result.size),
-    }
-
-
-def _excuse(task: Task) -> str | None:
-    return needs_sets(task) or needs_probabilities(task)
+def _is_reported(study: Study) -> bool:
+    settings = study.settings
+    return loss_bound.is_controlled(study) or settings.action_threshold is not None or settings.abstain is not None
 
 
 TOPIC = Topic(
     page="risk",
-    menu="Conformal",
-    title="Risk control",
-    icon="shield",
-    excuse=_excuse,
-    json={"risk": _risk},
-    findings=lambda study: [] if study.settings.risk == NONE else [risk_finding(study)],
-    is_reported=loss_bound.is_controlled,
+    menu="Use",
+    title="Decisions",
+    icon="alt_route",
+    excuse=needs_probabilities,
+    json={"risk": bounding.risk_json, "decision": acting.decision_json, "abstention": abstaining.abstention_json},
+    findings=_findings,
+    is_reported=_is_reported,
 )

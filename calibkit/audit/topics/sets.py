@@ -162,7 +162,7 @@ def _findings(study: Study) -> Iterator[Finding]:
 
 TOPIC = Topic(
     page="sets",
-    menu="Conformal",
+    menu="Use",
     title=lambda task: (task or Task).words.answers_title,
     icon="data_array",
     excuse=needs_sets,

@@ -92,5 +92,4 @@ TOPIC = Topic(
     findings=_findings,
     undecided=("subgroup-suspect",),
     about=("uploaded",),
-    is_reported=lambda study: bool(study.data.roles.group),
 )

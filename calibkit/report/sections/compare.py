@@ -4,16 +4,20 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
+import plotly.graph_objects as go
 import scipy
 
 from calibkit.audit import calibration, quality
 from calibkit.audit.compare import Comparison, Difference
 from calibkit.audit.study import Study
 from calibkit.audit.topics.upload import classic_mistakes
+from calibkit.core.events import View
 from calibkit.core.labels import find_class
 from calibkit.core.predictions import Predictions
 from calibkit.figures import reliability, theme
+from calibkit.figures.decisions import decision_curves
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
+from calibkit.metrics.net_benefit import decision_curve, usual_thresholds
 from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
 from calibkit.report.sections.data import understood
@@ -108,6 +112,8 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
             for verdict, found in [(calibration.verdict(each), quality.proper_scores(each))]
         ]
         yield Table(["Model", "Verdict", "ECE", "Brier score", "Log loss", "Accuracy"], rows, 2)
+        if view in base.task.outcome_views:
+            yield _decision_curves(studies, views, base)
     else:
         yield paired
         errors = {name: quality.errors(each) for name, each in studies.items()}
@@ -125,6 +131,16 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
         yield Note(
             "These scores judge each model's confidence in its own answer. For the answers themselves, see accuracy."
         )
+
+
+def _decision_curves(studies: Mapping[str, Study], views: Mapping[str, View], base: Study) -> Figure:
+    def build() -> go.Figure:
+        events = {name: each.rows.event(views[name]) for name, each in studies.items()}
+        tried = usual_thresholds(next(iter(events.values())))
+        curves = {name: decision_curve(event, tried) for name, event in events.items()}
+        return decision_curves(curves, base.settings.action_threshold)
+
+    return Figure(build, "Net benefit of acting on each uploaded model. At your threshold, the highest is the best.")
 
 
 def _is_clear(difference: Estimate, pairs: int) -> bool:

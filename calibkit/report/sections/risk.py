@@ -1,54 +1,39 @@
-"""Which threshold bounds my loss?"""
+"""Where do I act, abstain, or bound a loss? The report holds the questions that were asked."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 
 from calibkit.audit import loss_bound
 from calibkit.audit.study import Study
-from calibkit.audit.topics.risk import risk_finding
-from calibkit.figures import conformal as figures
-from calibkit.report.blocks import Answer, Beside, Block, Figure, Metrics, Note, Section
-from calibkit.report.numbers import metric, stated, two_places
-from calibkit.wording import count, cut_off, decimal, percent
+from calibkit.report.blocks import Block, Heading, Section, blocks_of
+from calibkit.report.sections import abstaining, acting, bounding
 
-LOSS_TITLES = {"false-negatives": "False-negative rate", "class-cost": "Cost of a missed class"}
+ACT, ABSTAIN, BOUND = QUESTIONS = ("Where to act", "When not to answer", "Bound a loss")
+_BLOCKS = {ACT: acting.blocks, ABSTAIN: abstaining.blocks, BOUND: bounding.blocks}
+
+
+def questions(study: Study) -> list[str]:
+    """Those that can be asked of this data."""
+    task = study.task
+    applies = {ACT: task.outcome_views, ABSTAIN: task.has_confidence, BOUND: task.conformal}
+    return [name for name in QUESTIONS if applies[name]]
+
+
+def asked(study: Study) -> list[str]:
+    settings = study.settings
+    given = {ACT: settings.action_threshold, ABSTAIN: settings.abstain, BOUND: loss_bound.is_controlled(study)}
+    return [name for name in QUESTIONS if given[name]]
+
+
+def question_section(study: Study, question: str) -> Section:
+    return Section("risk", question, partial(_BLOCKS[question], study))
 
 
 def section(study: Study) -> Section:
-    return Section("risk", "Risk control", partial(_blocks, study))
+    def blocks() -> Iterator[Block]:
+        for question in asked(study):
+            if len(asked(study)) > 1:
+                yield Heading(question)
+            yield from blocks_of(question_section(study, question))
 
-
-def _blocks(study: Study) -> Iterator[Block]:
-    result, curves, is_flagging = (
-        loss_bound.risk_outcome(study),
-        loss_bound.risk_curves(study),
-        loss_bound.is_flagging(study),
-    )
-    rule = result.rule
-    yield Answer.of(risk_finding(study))
-    size = metric("Flagged", result.size, percent) if is_flagging else metric("Mean set size", result.size, two_places)
-    loss = partial(figures.risk_by_cutoff, curves, rule.threshold, rule.alpha, LOSS_TITLES[rule.loss])
-    sample = f" From a seeded sample of {curves.size_rows:,} test rows." if curves.is_sample else ""
-    yield Beside(
-        [Figure(loss, "A higher cut-off misses more. The chosen one is the highest that keeps the bound.")],
-        [
-            Figure(
-                partial(figures.size_by_cutoff, curves, rule.threshold, size.label, is_flagging),
-                f"The price of a lower cut-off.{sample}",
-            )
-        ],
-    )
-    cutoff = cut_off(rule.threshold) if math.isfinite(rule.threshold) else "none"
-    yield Metrics(
-        [
-            stated("Lowest probability kept", cutoff, f"from {count(result.calibration_rows, 'calibration row')}"),
-            metric("Risk", result.risk, decimal if rule.costs else percent),
-            size,
-        ]
-    )
-    counted = "" if rule.costs else " Only rows with a positive label can be false negatives, so only those count."
-    yield Note(
-        f"The risk is measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected "
-        "loss over rows drawn like these, not on one row or one batch, so a test can land a little above α."
-    )
+    return Section("risk", "Decisions", blocks)

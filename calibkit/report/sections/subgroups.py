@@ -10,9 +10,9 @@ from calibkit.audit.topics.subgroups import judge_groups
 from calibkit.figures import reliability, theme
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
 from calibkit.metrics.subgroups import RankedGroup
-from calibkit.report.blocks import Answer, Beside, Block, Figure, Note, Section, Table
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Fold, Note, Section, Table
 from calibkit.report.numbers import VERDICTS, cell
-from calibkit.report.sections import group_repair
+from calibkit.report.sections import group_repair, validation
 from calibkit.report.sections.reliability import titles
 from calibkit.wording import count, decimal, listing, p_value
 
@@ -27,7 +27,10 @@ def section(study: Study) -> Section:
         yield Answer.of(judge_groups(study, groups))
         yield from group_repair.blocks(study)
         yield from _ranked(study, groups)
+        yield _validation(study)
 
+    if not study.data.roles.group:
+        return Section("subgroups", "Validation table", partial(validation.blocks, study))
     return Section("subgroups", "Subgroups", blocks)
 
 
@@ -55,6 +58,11 @@ def _scan(study: Study) -> Iterator[Block]:
             f"or past the first {calibration.MAX_SCANNED_COLUMNS} columns"
         )
         yield Note(f"Not scanned ({limits}): {listing(scan.skipped)}.")
+    yield _validation(study)
+
+
+def _validation(study: Study) -> Fold:
+    return Fold("Validation table", partial(validation.blocks, study))
 
 
 def _ranked(study: Study, groups: list[RankedGroup]) -> Iterator[Block]:

@@ -1,0 +1,108 @@
+"""Where do I act?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibkit.audit import acting, scales
+from calibkit.audit.finding import Finding, first_few, with_interval
+from calibkit.audit.study import Study
+from calibkit.audit.topic import Json, as_json
+from calibkit.core.events import View
+from calibkit.metrics.net_benefit import Acting, DecisionCurve
+from calibkit.stats.arrays import BoolArray
+from calibkit.wording import decimal, quote
+
+PAGE = "risk"
+RIVALS = {"none": "acting on no row", "all": "acting on every row"}
+
+
+def threshold_text(threshold: float) -> str:
+    return f"{100 * threshold:.4g}%"
+
+
+def decision_finding(study: Study, view: View) -> Finding:
+    threshold, found = study.settings.action_threshold, acting.at_threshold(study)[view]
+    assert threshold is not None
+    action = f"Acting where the {scales.scale(study)} probability of {quote(view.label)} is at least"
+    action += f" {threshold_text(threshold)}"
+    figures = (
+        f"The net benefit is {with_interval(found.net_benefit)}, against {decimal(found.treat_all)} for acting on "
+        f"every row and 0 for none.{scales.scale_text(study, threshold, view.column)}"
+    )
+    if found.worse_than:
+        return Finding(
+            "decision-harmful", "fail", f"{action} is worse than {RIVALS[found.worse_than]}. {figures}", PAGE
+        )
+    if found.helps:
+        return Finding("decision-helps", "pass", f"{action} beats acting on all and on none. {figures}", PAGE)
+    rival = RIVALS["all" if found.treat_all > 0 else "none"]
+    return Finding("decision-no-clear-gain", "warn", f"{action} is not shown to beat {rival}. {figures}", PAGE)
+
+
+def findings(study: Study) -> Iterator[Finding]:
+    if study.settings.action_threshold is None:
+        return
+    view = acting.leading_view(study)
+    found = decision_finding(study, view)
+    others = [quote(each.label) for each, own in acting.at_threshold(study).items() if own.worse_than and each != view]
+    also = f" It also does harm for {first_few(others)}." if others else ""
+    yield Finding(found.code, found.level, found.text + also, PAGE)
+
+
+def ranges_text(curve: DecisionCurve) -> str:
+    helps, harms = (_ranges(curve, each) for each in (curve.helps, curve.harms))
+    text = f"The model helps at thresholds {helps}" if helps else "The model is not shown to help at any threshold"
+    return f"{text}, and does harm {harms}." if harms else f"{text}, and is shown to do harm at none."
+
+
+def _ranges(curve: DecisionCurve, holds: BoolArray) -> str:
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+    runs = [(curve.thresholds[start], curve.thresholds[end - 1]) for start, end in edges]
+    # A lone threshold beside longer runs is noise at their edge.
+    runs = [(low, high) for low, high in runs if low < high] or runs
+    spans = [
+        f"from {threshold_text(low)} to {threshold_text(high)}" if low < high else f"at {threshold_text(low)}"
+        for low, high in runs
+    ]
+    return " and ".join(spans) if len(spans) < 4 else f"{', '.join(spans[:3])} and at some higher ones"
+
+
+def decision_json(study: Study) -> Json | None:
+    if (threshold := study.settings.action_threshold) is None:
+        return None
+
+    def of_view(view: View) -> Json:
+        curve, groups = acting.curve(study, view), acting.by_group(study, view)
+        names = ("threshold", "net_benefit", "low", "high", "treat_all")
+        points = np.column_stack([curve.thresholds, curve.net_benefit, curve.low, curve.high, curve.treat_all])
+        return {
+            "label": view.label,
+            "threshold": threshold,
+            "scale": scales.scale(study),
+            "uploaded_threshold": scales.uploaded_cut(study, view.column or 0, threshold),
+            **_acting_json(acting.at_threshold(study)[view]),
+            "curve": [dict(zip(names, point, strict=True)) for point in points.tolist()],
+            "by_group": {
+                column: {name: _acting_json(each) for name, each in found.items()} for column, found in groups.items()
+            },
+        }
+
+    views = study.task.outcome_views
+    by_label = {view.label: of_view(view) for view in views} if len(views) > 1 else None
+    return of_view(acting.leading_view(study)) | {"by_label": by_label}
+
+
+def _acting_json(found: Acting) -> Json:
+    estimates = ("net_benefit", "sensitivity", "specificity", "ppv", "npv")
+    return {
+        "rows": found.rows,
+        **{name: as_json(getattr(found, name)) for name in estimates},
+        "treat_all": found.treat_all,
+        "per_1000": {
+            "true_positives": found.caught,
+            "false_positives": found.false_alarms,
+            "false_negatives": found.missed,
+            "true_negatives": found.left_alone,
+        },
+    }

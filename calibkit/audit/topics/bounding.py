@@ -1,0 +1,77 @@
+"""Which threshold bounds my loss?"""
+
+import math
+
+from calibkit.audit import loss_bound, scales
+from calibkit.audit.finding import (
+    Finding,
+    share_with_interval,
+    with_interval,
+)
+from calibkit.audit.study import Study
+from calibkit.audit.topic import Json, as_json
+from calibkit.conformal.risk_control import rows_to_achieve
+from calibkit.errors import TooFewRows
+from calibkit.wording import cut_off, quote, target
+
+
+def risk_finding(study: Study) -> Finding:
+    try:
+        result = loss_bound.risk_outcome(study)
+    except TooFewRows as reason:
+        return Finding("risk-too-few-rows", "warn", str(reason), "risk")
+    rule, data = result.rule, study.data
+    if rule.threshold == math.inf:
+        kind = "" if rule.costs else " positive"
+        text = (
+            "Not achievable: "
+            f"a risk of at most {rule.alpha:g} needs {rows_to_achieve(rule.alpha, result.bound):,}{kind} "
+            f"calibration rows, and there are {result.calibration_rows:,}."
+        )
+        return Finding("risk-not-achievable", "warn", text, "risk")
+    cut = cut_off(rule.threshold)
+    if loss_bound.is_flagging(study):
+        action = f"Flagging rows whose {scales.scale(study)} probability of {quote(data.positive)} is at least {cut}"
+    else:
+        action = (
+            f"Keeping every {'class' if rule.costs else 'label'} whose {scales.scale(study)} probability is at "
+            f"least {cut}"
+        )
+    if rule.costs:
+        text = (
+            f"{action} holds the expected cost of a miss at {rule.alpha:g} a row. "
+            f"On the test rows it is {with_interval(result.risk)}."
+        )
+    else:
+        text = (
+            f"{action} holds the expected false-negative rate at {target(rule.alpha)}. "
+            f"On the test rows it is {share_with_interval(result.risk)}."
+        )
+    text += scales.scale_text(study, 1 - rule.threshold, _column(study))
+    # The threshold is as noisy as the test rows, so only twice the margin is beyond chance.
+    if 2 * result.risk.low - result.risk.value > rule.alpha:
+        return Finding("risk-exceeded", "warn", f"{text} That is more than chance explains.", "risk")
+    return Finding("risk-holds", "pass", text, "risk")
+
+
+def _column(study: Study) -> int | None:
+    """The one column that the threshold acts on, if it is one."""
+    return study.task.positive if loss_bound.is_flagging(study) else None
+
+
+def risk_json(study: Study) -> Json | None:
+    if not loss_bound.is_controlled(study):
+        return None
+    result = loss_bound.risk_outcome(study)
+    lowest, column = max(1 - result.rule.threshold, 0.0), _column(study)
+    has_equal = column is not None or not scales.is_mapped(study)
+    return {
+        "loss": result.rule.loss,
+        "bound": result.rule.alpha,
+        "lowest_probability": lowest,
+        "scale": scales.scale(study),
+        "uploaded_threshold": scales.uploaded_cut(study, column or 0, lowest) if has_equal else None,
+        "threshold": result.rule.threshold,
+        "risk": as_json(result.risk),
+        "size": as_json(result.size),
+    }

@@ -1,0 +1,54 @@
+"""Which threshold bounds my loss?"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from calibkit.audit import loss_bound, scales
+from calibkit.audit.study import Study
+from calibkit.audit.topics.bounding import risk_finding
+from calibkit.figures import conformal as figures
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Metrics, Note
+from calibkit.report.numbers import metric, stated, two_places
+from calibkit.wording import count, cut_off, decimal, percent
+
+LOSS_TITLES = {"false-negatives": "False-negative rate", "class-cost": "Cost of a missed class"}
+
+
+def blocks(study: Study) -> Iterator[Block]:
+    result, curves, is_flagging = (
+        loss_bound.risk_outcome(study),
+        loss_bound.risk_curves(study),
+        loss_bound.is_flagging(study),
+    )
+    rule = result.rule
+    yield Answer.of(risk_finding(study))
+    size = metric("Flagged", result.size, percent) if is_flagging else metric("Mean set size", result.size, two_places)
+    loss = partial(figures.risk_by_cutoff, curves, rule.threshold, rule.alpha, LOSS_TITLES[rule.loss])
+    sample = f" From a seeded sample of {curves.size_rows:,} test rows." if curves.is_sample else ""
+    yield Beside(
+        [Figure(loss, "A higher cut-off misses more. The chosen one is the highest that keeps the bound.")],
+        [
+            Figure(
+                partial(figures.size_by_cutoff, curves, rule.threshold, size.label, is_flagging),
+                f"The price of a lower cut-off.{sample}",
+            )
+        ],
+    )
+    cutoff = cut_off(rule.threshold) if math.isfinite(rule.threshold) else "none"
+    yield Metrics(
+        [
+            stated(
+                "Lowest probability kept",
+                cutoff,
+                f"{scales.scale(study)}; from {count(result.calibration_rows, 'calibration row')}",
+            ),
+            metric("Risk", result.risk, decimal if rule.costs else percent),
+            size,
+        ]
+    )
+    counted = "" if rule.costs else " Only rows with a positive label can be false negatives, so only those count."
+    yield Note(
+        f"The risk is measured on {count(result.test_rows, 'test row')}.{counted} The bound is on the expected "
+        "loss over rows drawn like these, not on one row or one batch, so a test can land a little above it."
+    )
