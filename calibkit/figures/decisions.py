@@ -43,7 +43,7 @@ def accuracy_by_share(curves: Mapping[str, Answering], target: float | None, cho
         share, shown = curve.answered / curve.answered[-1], curve.answered >= min(FEWEST_ANSWERS, curve.answered[-1])
         hover = "Answers %{x:.1%}, of which %{y:.1%} are right<br>Confidence from %{customdata:.4f}"
         marks: theme.Trace = {"customdata": theme.numbers(curve.thresholds[shown]), "hovertemplate": hover}
-        mode = {"mode": "lines" if shown.sum() > 10 else "lines+markers"}
+        mode: theme.Trace = {"mode": "lines" if shown.sum() > 10 else "lines+markers"}
         traces.append(line(share[shown], curve.accuracy[shown], literal(name), colour, **marks, **mode))
         if chosen is not None and (kept := np.flatnonzero(curve.thresholds >= chosen)).size:
             dot = {"mode": "markers", "marker": {"size": 12, "color": colour}, "hoverinfo": "skip"}

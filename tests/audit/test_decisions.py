@@ -26,7 +26,7 @@ def too_high(rows=6000, seed=0):
 
 
 def audit(frame, reading=None, **settings):
-    return ck.Audit(ck.read_predictions(frame, **(reading or {})), ck.Settings(**settings))
+    return ck.Audit(ck.read(frame, **(reading or {})), ck.Settings(**settings))
 
 
 def codes(found):
