@@ -46,9 +46,7 @@ with cards.cell().container(border=True, height="stretch"):
     draw(Note("For a pipeline: runs the same audit on the next model, and stops it if a finding fails."))
     draw(Code("calibkit audit next.csv \\\n --settings settings.json \\\n --gate"))
 if if_available(shipping.pipeline, study):
-    with fold("Run it without calibkit: Python or SQL", "translate", expanded=True) as translated:
-        if translated.open:
-            repairs.translations(study)
+    repairs.translations(study)
 
 draw(Heading("Save it, and send the link"))
 draw(

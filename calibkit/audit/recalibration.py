@@ -142,7 +142,9 @@ def unfitted_rows(study: Study) -> tuple[Rows, Rows]:
         if rows.sampling.is_empty:
             raise TooFewRows("There are no rows left to judge the map on.")
         return rows, mapped(study, rows)
-    name, dealt = shipped_map(study).name, deal_folds(study.rows, study.settings.seed, every_row=True)
+    if (name := shipped_map(study).name) == NONE:
+        return study.rows, study.rows
+    dealt = deal_folds(study.rows, study.settings.seed, every_row=True)
     study.progress(0.5, "Cross-fitting the map")
     proba = cross_fitted(dealt, lambda rows: fit_on(study, name, rows, study.settings.map_by))
     # A group's own intercept and slope are two directions.

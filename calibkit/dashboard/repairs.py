@@ -9,7 +9,7 @@ from calibkit.audit.study import Study, if_available
 from calibkit.dashboard import controls, state
 from calibkit.dashboard.render import download, draw
 from calibkit.errors import InputError
-from calibkit.report.blocks import Answer, Note
+from calibkit.report.blocks import Answer, Heading, Note
 from calibkit.settings import DEFAULTS
 from calibkit.translate import DEFAULT_TABLE, DIALECTS, RUN_DIALECTS
 
@@ -41,26 +41,25 @@ def no_sets(study: Study) -> None:
 
 
 def translations(study: Study) -> None:
-    export = shipping.export(study)
+    draw(Heading("Run it without calibkit"))
     grid = st.grid(2, min_column_width=370)
-    python, sql = (grid.cell().container(border=True, height="stretch") for _ in range(2))
-    with python:
-        download("Download as Python", "calibrated.py", export.to_python().encode())
-        draw(
-            Note("One file that needs only the standard library. Its apply(row) gives the same answers as the export.")
-        )
-    with sql, controls.bar():
-        place = st.container(width="content")
-        dialect = st.selectbox("Database", list(DIALECTS), format_func=DIALECTS.__getitem__, width=140)
-        table = st.text_input("Table", DEFAULT_TABLE, width=140)
+    with grid.cell().container(border=True, height="stretch"):
+        download("Download as Python", "calibrated.py", shipping.export(study).to_python().encode())
+        draw(Note("One file that needs only the standard library. Its apply(row) gives the export's answers."))
+    with grid.cell().container(border=True, height="stretch"):
+        top = st.container()
+        with controls.bar():
+            dialect = st.selectbox("Database", list(DIALECTS), format_func=DIALECTS.__getitem__, width=160)
+            table = st.text_input("Table", DEFAULT_TABLE, width=220)
+        with top:
+            _sql(study, dialect, table)
+
+
+def _sql(study: Study, dialect: str, table: str) -> None:
     try:
-        query = shipping.query(study, dialect, table)
+        download("Download as SQL", "calibrated.sql", shipping.query(study, dialect, table).encode())
     except InputError as refusal:
-        with sql:
-            draw(Answer(str(refusal), "warn"))
+        draw(Answer(str(refusal), "warn"))
         return
-    with place:
-        download("Download as SQL", "calibrated.sql", query.encode())
-    tested = "" if dialect in RUN_DIALECTS else " This dialect is only checked to parse: compare a sample first."
-    with sql:
-        draw(Note(f"One SELECT that adds the answers to every row of the table.{tested}"))
+    caveat = "" if dialect in RUN_DIALECTS else " This dialect is only checked to parse, so compare a sample first."
+    draw(Note(f"One SELECT that adds the answers to every row of a table.{caveat}"))

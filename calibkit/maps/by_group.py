@@ -27,8 +27,8 @@ from calibkit.stats.arrays import (
 FOLDS = 10
 MAX_CLASSES = 100
 MAX_SWEEPS = 50
-# The fit stops when a sweep gains less log-likelihood than this, for each class.
-CONVERGED = 1e-2
+# The fit stops when a sweep gains less log-likelihood than this in all, or than this for each entry.
+LEAST_GAIN, LEAST_GAIN_PER_ENTRY = 1e-2, 2e-5
 # Log-odds that vary less than this have no slope to speak of.
 LEAST_SPREAD = 1e-4
 
@@ -104,9 +104,8 @@ def fit_group_map(
         if not chosen.allow_nothing:
             penalties[column] = chosen
             for _ in range(MAX_SWEEPS):
-                if sum(
-                    fit.step(*each) for fit in _in_turn(fits, joint) for each in penalties.items()
-                ) < CONVERGED * len(fits):
+                gain = sum(fit.step(*each) for fit in _in_turn(fits, joint) for each in penalties.items())
+                if gain < max(LEAST_GAIN, LEAST_GAIN_PER_ENTRY * len(y)):
                     break
     counted = (mass > 0) * (1 if count is None else count)
     columns = []

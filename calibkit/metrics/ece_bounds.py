@@ -71,16 +71,15 @@ def upper_by_squares(noise: BinNoise, tail: float, ceiling: float) -> float:
     return min(max(float(np.interp(scipy.special.ndtri(tail), z, errors[::-1])), least), ceiling)
 
 
-def hidden_by_fitting(noise: BinNoise, tail: float) -> float:
-    """The ECE that a map's own error of estimation can come to. Cross-fitted gaps do not show it.
+def hidden_by_fitting(noise: BinNoise) -> float:
+    """The ECE of a map's own error of estimation, which cross-fitted gaps do not show.
 
     A map fitted on all rows errs by their noise in the d directions that it can move, and in those same directions
-    the folds' gaps cancel. That error's Σ gap² / variance is χ² with d degrees of freedom, so by Cauchy-Schwarz its
-    ECE is at most √(χ² · Σ variance) / n. It is orthogonal to what the gaps do show, and adds to it in squares.
+    the folds' gaps cancel. That error's Σ gap² / variance is d on average, so by Cauchy-Schwarz its ECE is about
+    √(d · Σ variance) / n at most. It is orthogonal to what the gaps do show, and adds to it in squares.
     """
-    if not (directions := min(noise.fitted_directions, len(noise.table.rows))):
-        return 0.0
-    return math.sqrt(scipy.special.chdtri(directions, tail) * noise.variance(noise.smoothed).sum()) / noise.table.total
+    directions = min(noise.fitted_directions, len(noise.table.rows))
+    return math.sqrt(directions * noise.variance(noise.smoothed).sum()) / noise.table.total if directions else 0.0
 
 
 def lower_by_signs(noise: BinNoise, tail: float) -> float:

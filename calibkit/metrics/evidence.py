@@ -72,7 +72,7 @@ class BinEvidence(BinNoise):
     def upper_bound(self) -> float:
         by_error = min(self.table.ece + standard_margin(self, STANDARD_SHARE * TAIL), 1.0)
         seen = upper_by_squares(self, SQUARES_SHARE * TAIL, by_error)
-        return min(math.hypot(seen, hidden_by_fitting(self, TAIL)), 1.0)
+        return min(math.hypot(seen, hidden_by_fitting(self)), 1.0)
 
     @property
     def p_value(self) -> float:

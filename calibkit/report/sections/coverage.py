@@ -78,7 +78,8 @@ def _by_slice(overall: float, every_slice: list[Slice], goal: float) -> Answer:
     worst = next((each for each in short if each.kind in ("class", "group")), short[0])
     where = f"{percent(worst.coverage.value)} for {slice_name(worst)} ({count(worst.rows, 'test row')})"
     if worst.kind != "size":
-        return Answer(f"{lead}, but only {where}, against a target of {target(goal)}.", "warn")
+        why = " It has its own threshold, so this is chance, or the test rows differ." if worst.is_guaranteed else ""
+        return Answer(f"{lead}, but only {where}, against a target of {target(goal)}.{why}", "warn")
     return Answer(
         f"{lead}, and no class or group is shown to fall short of {target(goal)}. "
         f"It is {where}; no guarantee goes by set size."

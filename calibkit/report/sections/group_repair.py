@@ -57,6 +57,7 @@ def offer(study: Study, groups: list[RankedGroup]) -> Offer | None:
 
 
 def blocks(study: Study) -> Iterator[Block]:
+    """With a map in use, these open the page, and end with a heading for the model without it."""
     if not (changes := before_and_after(study)):
         return
     after = [change.after for change in changes]
@@ -65,13 +66,12 @@ def blocks(study: Study) -> Iterator[Block]:
     if failing:
         standing, level = f"{failing:,} of {groups} still miss the tolerance.", "fail"
     elif passing == len(after):
-        standing, level = "Every one is now within the tolerance.", "pass"
+        standing, level = "Every group is now within the tolerance.", "pass"
     else:
         standing, level = (
             f"None is shown to miss the tolerance; {len(after) - passing:,} of {groups} have too few rows to tell.",
             "info",
         )
-    yield Heading("Before and after the map")
     yield Answer(f"{_effect(study)} {standing}", level)
     # Those that the map leaves failing come first, whatever they were before.
     changes = sorted(changes, key=lambda change: change.after.verdict != "fail")
@@ -84,7 +84,7 @@ def blocks(study: Study) -> Iterator[Block]:
         lambda: ranked_estimates(
             entries, "ECE", (study.settings.tolerance, "Tolerance"), ("Before the map", theme.ORANGE)
         ),
-        "Each group's ECE with its 95% interval, on the same rows. No row's map was fitted on that row.",
+        "Before and after the map: each group's ECE with its 95% interval, on the same held-out rows.",
     )
     rows = [
         [

@@ -23,9 +23,9 @@ LISTED = 30
 
 def section(study: Study) -> Section:
     def blocks() -> Iterator[Block]:
+        yield from group_repair.blocks(study)
         groups = calibration.subgroups(study, study.data.roles.group)
         yield Answer.of(judge_groups(study, groups))
-        yield from group_repair.blocks(study)
         yield from _ranked(study, groups)
         yield _validation(study)
 
@@ -39,6 +39,7 @@ def scan_section(study: Study) -> Section:
 
 
 def _scan(study: Study) -> Iterator[Block]:
+    yield from group_repair.blocks(study)
     scan = calibration.scan(study)
     if scan.groups:
         found = judge_groups(study, scan.groups)
@@ -47,7 +48,6 @@ def _scan(study: Study) -> Iterator[Block]:
             yield Answer(f"{found.text}{caveat} Ignore any that is known only after the outcome.", "warn")
         else:
             yield Answer(found.text + caveat, found.level)
-        yield from group_repair.blocks(study)
         yield from _ranked(study, scan.groups)
         yield Note(f"Scanned {count(len(scan.columns), 'column')}: {listing(scan.columns)}.")
     else:
