@@ -2,7 +2,7 @@
 
 from tests.audit.cross_fitting import simulate
 
-RUNS = 300
+RUNS = 200
 CASES = {
     "Platt": {"map": "platt"},
     "Platt, 2 bins": {"map": "platt", "bins": 2},

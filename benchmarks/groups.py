@@ -26,12 +26,8 @@ BINS = 15
 LEAST_TEST_ROWS = 100
 
 
-def platt(p, y):
-    return Platt.fit(p, y, BINS)
-
-
 def shared_platt(fit, new, columns):
-    return platt(fit["p"].to_numpy(), fit["y"].to_numpy()).apply(new["p"].to_numpy())
+    return Platt.fit(fit["p"].to_numpy(), fit["y"].to_numpy(), None).apply(new["p"].to_numpy())
 
 
 def platt_for_each(fit, new, columns):

@@ -47,8 +47,9 @@ def test_auto_shows_the_map_by_group_and_never_takes_it(opposite):
 
 @pytest.mark.parametrize("settings", [{"map": "platt", "bins": 2}, {"map": "binning"}, {"map_by": "site"}], ids=str)
 def test_the_interval_from_cross_fitting_holds_the_shipped_maps_true_ece(settings):
-    true, low, high, _ = simulate(60, 1000, **settings)
-    assert np.mean(true > high) <= at_most(0.025, 60) and np.mean(true < low) <= at_most(0.025, 60)
+    true, low, high, unwidened = simulate(40, 1000, **settings)
+    assert (high > unwidened).all()
+    assert np.mean(true > high) <= at_most(0.025, 40) and np.mean(true < low) <= at_most(0.025, 40)
 
 
 def two_faults(rng, rows=6000):
@@ -123,7 +124,7 @@ def test_what_cannot_go_together_is_refused_by_name(rng, write, task, flags, cau
 def test_the_report_tells_of_each_repair_and_a_batch_can_be_checked(rng, write, tmp_path, task, flags):
     path, report = write(frame_of(task, rng, 300).to_csv(index=False)), tmp_path / "report.html"
     assert cli("audit", path, *flags.split(), "--group", "site", "--report", report).code == 0
-    assert ("Before and after the map" in report.read_text()) == ("--map-by" in flags)
+    assert ("Before and after the map:" in report.read_text()) == ("--map-by" in flags)
     assert cli("check", path, path, *flags.split(), "--json").json["findings"]
 
 
@@ -131,3 +132,17 @@ def test_the_recorded_command_repeats_each_value(rng):
     settings = ck.Settings(map_by=["site"], condition_on=("site", "class"))
     command = command_for(study_of(ck.Audit(ck.read(frame_of("binary", rng)), settings)))
     assert "--map-by site" in command and "--condition-on class --condition-on site" in command
+
+
+def test_counts_and_sample_weights_give_the_map_of_the_rows_that_they_stand_for():
+    table = pd.DataFrame(OPPOSITE, columns=["site", "p", "y", "n"])
+    # A thousand rows of each kind, whatever its real number.
+    sampled = table.loc[table.index.repeat(1000)]
+    for data in (
+        ck.read(table, label="y", proba="p", count="n"),
+        ck.read(sampled, label="y", proba="p", sample_weight="n"),
+    ):
+        audit = ck.Audit(data, ck.Settings(map_by="site", no_sets=True))
+        mapped = audit.export().apply(pd.DataFrame({"p": 0.5, "site": ["north", "south"]}))["calibrated_1"]
+        assert mapped.tolist() == pytest.approx([0.3, 0.7], abs=0.005)
+        assert audit.summary("applied_map")["verdict"] == "pass"

@@ -79,6 +79,16 @@ def test_one_click_repairs_an_under_covered_class(page, server, rng, write, tmp_
     assert len(rows) == 2000 and rows.query("truth == 1").covered.mean() > 0.85
 
 
+def test_one_click_repairs_a_site_and_the_repair_downloads_as_python(page, server, write, tmp_path):
+    rows = "north,0.5,1\n" * 900 + "north,0.5,0\n" * 2100 + "south,0.5,1\n" * 2100 + "south,0.5,0\n" * 900
+    go(drop(visit(page, server), write(f"site,p,label\n{rows}")), "subgroups")
+    assert "protected attribute" in text(page)
+    assert "Every group is now within the tolerance" in text(press(page, "Repair it"))
+    exec(download(go(page, "report"), "Download as Python", tmp_path).read_text(), module := {})
+    assert module["apply"]({"p": 0.5, "site": "north"})["calibrated_1"] == pytest.approx(0.3, abs=0.04)
+    assert "'north'" in download(page, "Download as SQL", tmp_path).read_text()
+
+
 def test_a_second_models_file_is_compared_row_by_row(page, server, rng, write):
     y, p = binary(rng, 2000)
     first = write(pd.DataFrame({"label": y, "p": p}).to_csv(index=False), "sharp.csv")

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -6,6 +7,8 @@ import pandas as pd
 import pytest
 
 import calibkit as ck
+from calibkit.export.export import make_export
+from calibkit.export.rules import AbstentionRule, DecisionRule
 from calibkit.maps.registry import MAPS
 from tests.export import reference
 from tests.support import FROZEN, frame_of
@@ -117,3 +120,33 @@ def test_every_frozen_export_opens_and_gives_its_stored_answers(write):
     for document in documents:
         # Loading recomputes each stored test vector, and refuses the file if one differs.
         assert json.loads(ck.load_export(write(json.dumps(document))).to_json()) == document
+
+
+@pytest.mark.parametrize(
+    ("settings", "version"),
+    [
+        ({"map": "platt", "no_sets": True}, 1),
+        ({"condition_on": "site"}, 1),
+        ({"map_by": "site"}, 2),
+        ({"condition_on": ("class", "site")}, 2),
+    ],
+)
+def test_the_format_rises_only_for_new_content(rng, settings, version):
+    export = ck.Audit(ck.read(frame_of("binary", rng)), ck.Settings(**settings)).export()
+    assert json.loads(export.to_json())["format"] == version
+
+
+@pytest.mark.parametrize("key", ["logit_divisor", "map_by", "decision", "abstention"])
+def test_the_checksum_covers_each_key_of_format_2(write, key):
+    documents = map(json.loads, (FROZEN / "exports-2.jsonl").read_text().splitlines())
+    document = next(each for each in documents if key in each)
+    with pytest.raises(ck.InputError, match="checksum"):
+        ck.load_export(write(json.dumps(document | {key: None})))
+
+
+def test_a_decision_and_an_abstention_take_in_a_row_at_their_threshold(rng):
+    audit = ck.Audit(ck.read(frame_of("binary", rng)))
+    rules = {"decision": DecisionRule(0.3, "uploaded", 0.3), "abstention": AbstentionRule(0.9, 0.75, "uploaded", 0.75)}
+    export = make_export(replace(audit.export()._pipeline, **rules), audit.data, {})
+    answered = export.apply(pd.DataFrame({"probability": [0.25, 0.29, 0.3, 0.75]}))
+    assert (answered["decision"].tolist(), answered["answered"].tolist()) == ([0, 0, 1, 1], [1, 0, 0, 1])

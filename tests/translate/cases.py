@@ -66,7 +66,9 @@ def sites(values):
 
 
 BY_SITE = {"condition_on": "site", "alpha": 0.3}
-ANY_MAP = [(task, name) for task in ("binary", "multiclass") for name in MAPS]
+ANY_MAP = [
+    (task, name) for task in ("binary", "multiclass") for name in MAPS if task != "binary" or not MAPS[name].joint
+]
 # Each is a task, a change to the file, how to read it, and the settings.
 CASES = {
     **{f"{task} {name}": (task, rounded, {}, {"map": name}) for task, name in ANY_MAP},
