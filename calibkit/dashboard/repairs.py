@@ -14,7 +14,7 @@ from calibkit.settings import DEFAULTS
 from calibkit.translate import DEFAULT_TABLE, DIALECTS, RUN_DIALECTS
 
 # What --no-sets cannot be combined with.
-NEED_SPARE_ROWS = ("condition_on", "score", "non_empty", "randomize", "risk")
+NEED_SPARE_ROWS = ("condition_on", "score", "non_empty", "randomize", "risk", "risk_bound", "abstain")
 
 
 def button_with_effect(label: str, effect: str, changes: dict[str, Any], key: str, primary: bool = True) -> None:
@@ -36,7 +36,7 @@ def no_sets(study: Study) -> None:
         state.change(no_sets=st.session_state.no_sets, **cleared)
 
     st.session_state.no_sets = study.settings.no_sets
-    help = "Otherwise a third of the rows fit the map. This turns off prediction sets, and any bound on a risk."
+    help = "Otherwise a third of the rows fit the map. This turns off sets, abstention and any bound on a risk."
     st.toggle("No sets: fit the map on every row", key="no_sets", on_change=switch, help=help)
 
 

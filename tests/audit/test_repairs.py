@@ -98,6 +98,8 @@ def test_an_under_covered_label_is_repaired_and_rows_keep_their_guarantee(rng):
     [
         ("binary", "--map platt --no-sets --risk false-negatives", "--risk needs rows that fitted nothing"),
         ("binary", "--no-sets --condition-on site", "--condition-on shapes the prediction sets"),
+        ("binary", "--map platt --no-sets --abstain 0.9", "--abstain needs rows that fitted nothing"),
+        ("binary", "--map-by sigma --sample-weight sigma", "new rows will not have it"),
         ("binary", "--no-sets --score aps", "--score shapes"),
         ("binary", "--map-by label", "new rows will not have it"),
         ("binary", "--map-by site --cluster site", "--cluster"),
@@ -108,7 +110,9 @@ def test_an_under_covered_label_is_repaired_and_rows_keep_their_guarantee(rng):
     ],
 )
 def test_what_cannot_go_together_is_refused_by_name(rng, write, task, flags, cause):
-    run = cli("audit", write(frame_of(task, rng, 60).to_csv(index=False)), *flags.split())
+    run = cli(
+        "audit", write(frame_of(task, rng, 60).assign(sigma=np.resize([1, 2], 60)).to_csv(index=False)), *flags.split()
+    )
     assert run.code == 2 and cause in run.err
 
 

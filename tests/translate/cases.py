@@ -1,7 +1,6 @@
 """Audits that between them use everything an export can hold, each with rows to apply it to."""
 
 import warnings
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,8 +8,6 @@ import pandas as pd
 from scipy.special import logit
 
 import calibkit as ck
-from calibkit.export.export import make_export
-from calibkit.export.rules import AbstentionRule, DecisionRule
 from calibkit.maps.registry import MAPS
 from tests.support import HOSTILE, frame_of
 
@@ -74,17 +71,17 @@ CASES = {
     **{f"{task} {name}": (task, rounded, {}, {"map": name}) for task, name in ANY_MAP},
     **{f"{task} logits {name}": (task, as_logits, {"scale": "logit"}, {"map": name})
        for task, name in ANY_MAP if name in ("isotonic", "venn-abers")},
-    "no map": ("binary", rounded, {"positive": "0"}, {"risk": "false-negatives"}),
+    "no map": ("binary", rounded, {"positive": "0"}, {"risk": "false-negatives", "threshold": 0.3, "abstain": 0.7}),
     "extreme logits": ("multiclass", with_extreme_logits, {"scale": "logit"}, {"map": "temperature"}),
     "log": ("multiclass", lambda frame: frame.assign(**np.log(frame[PROBA])), {"scale": "log"}, {}),
     "percent": ("multiclass", lambda frame: frame.assign(**100 * frame[PROBA]), {"scale": "percent"}, {}),
-    "pairs": ("multiclass", rounded, {}, {"map": "beta", "multiclass": "one-vs-one"}),
+    "pairs": ("multiclass", rounded, {}, {"map": "beta", "multiclass": "one-vs-one", "abstain": 0.999}),
     "aps": ("multiclass", rounded, {}, {"score": "aps", "randomize": False, "alpha": 0.6, "non_empty": True}),
     "raps": ("multiclass", rounded, {}, {"score": "raps", "randomize": False, "condition_on": "class"}),
     "costs": ("multiclass", rounded, {}, {"map": "vector", "risk": "class-cost", "costs": {"cat": 3}}),
     "confidence": ("binary", with_confidence, CONFIDENCE, {"map": "platt"}),
-    "top-label": ("top-label", rounded, {}, {"map": "isotonic"}),
-    "multilabel": ("multilabel", rounded, {}, {"map": "temperature"}),
+    "top-label": ("top-label", rounded, {}, {"map": "isotonic", "abstain": 0.6}),
+    "multilabel": ("multilabel", rounded, {}, {"map": "temperature", "threshold": 0.3}),
     "odd names": ("multiclass", with_odd_names, {"label": "label"}, {"condition_on": ODD[3]}),
     "codes": ("binary", sites([1.0, 2.0, 15.0, 1.5, np.nan]), {}, BY_SITE),
     "flags": ("binary", sites([True, False]), {}, BY_SITE),
@@ -107,25 +104,13 @@ CASES = {
     "unbounded": ("regression", rounded, {}, {"alpha": 0.001}),
 }  # fmt: skip
 
-ACT = {"decision": DecisionRule(0.3, "calibrated")}
-ABSTAIN = {"abstention": AbstentionRule(0.9, 0.7, "calibrated")}
-RULES = {
-    "no map": ACT | ABSTAIN,
-    "multilabel": ACT,
-    "top-label": ABSTAIN,
-    "pairs": {"abstention": AbstentionRule(0.99, np.inf, "calibrated")},
-}
-
 
 @cache
 def audited(name):
     """The export, and the audited rows, which hold every tie. The last few are of a group never seen."""
     task, change, reading, settings = CASES[name]
     frame = change(frame_of(task, np.random.default_rng(1)))
-    audit = ck.Audit(ck.read(frame, **reading), ck.Settings(**settings))
-    export = audit.export()
-    if name in RULES:
-        export = make_export(replace(export._pipeline, **RULES[name]), audit.data, {})
+    export = ck.Audit(ck.read(frame, **reading), ck.Settings(**settings)).export()
     if "site" in frame and frame["site"].iloc[0] in ("north", "south", "west"):
         frame.loc[594:, "site"] = ["elsewhere", None, " North ", "SOUTH", "we-st", ""]
     return export, frame

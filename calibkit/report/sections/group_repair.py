@@ -43,7 +43,8 @@ def offer(study: Study, groups: list[RankedGroup]) -> Offer | None:
         return None
     # A scan may turn up a column that is known only after the outcome, so it adds one at a time.
     columns = columns[: MOST_COLUMNS if study.data.roles.group else 1]
-    if study.settings.no_sets and study.settings.risk != NONE:
+    if study.settings.no_sets and (study.settings.risk != NONE or study.settings.abstain):
+        # A map would take the rows that those need.
         return None
     by_group = study.varied(map_by=(*study.settings.map_by, *columns))
     compared = if_available(recalibration.comparison, by_group)
