@@ -7,14 +7,14 @@ from calibkit.audit.recalibration import unused_recommendation
 from calibkit.audit.settings_file import settings_json
 from calibkit.audit.study import if_available
 from calibkit.audit.verdict import decision
-from calibkit.dashboard import controls, repairs, saved
+from calibkit.dashboard import controls, models, repairs, saved
 from calibkit.dashboard.frame import open_page
-from calibkit.dashboard.render import download, draw, fold, render
+from calibkit.dashboard.render import download, draw, render
 from calibkit.maps.registry import NONE
 from calibkit.report.blocks import Answer, Code, Heading, Note
 from calibkit.report.document import full_report
 from calibkit.report.html import render_report
-from calibkit.report.sections.data import export_contents, record_section
+from calibkit.report.sections.data import export_contents
 
 study, lead = open_page("report")
 with lead:
@@ -25,9 +25,15 @@ if study.settings.map == NONE and unused_recommendation(study):
         controls.recommended_map(study)
         draw(Note("This map would improve the probabilities. The export does not hold it until you choose it."))
 
+comparison = models.comparison_sections(study)
 cards = st.grid(3, min_column_width=250)
 with cards.cell().container(border=True, height="stretch"):
-    download("Download the report", "report.html", lambda: render_report(full_report(study)).encode(), primary=True)
+    download(
+        "Download the report",
+        "report.html",
+        lambda: render_report(full_report(study, comparison)).encode(),
+        primary=True,
+    )
     draw(
         Note(
             "For the reviewer: one HTML file with the verdict, the evidence and the methods. "
@@ -55,7 +61,10 @@ draw(
         "and can approve or reject them."
     )
 )
-saved.save_form(study)
-with fold("Data, settings and methods", "record") as record:
-    if record.open:
-        render(record_section(study))
+saved.save_form(study, lambda: comparison)
+
+draw(Heading("Preview of the report"))
+sections = {each.title: each for each in full_report(study, comparison).sections}
+shown = st.pills("Section", list(sections), default=next(iter(sections)), required=True, label_visibility="collapsed")
+with st.container(border=True):
+    render(sections[str(shown)], key="preview", links=False)

@@ -1,5 +1,7 @@
 """Can this model ship?"""
 
+import streamlit as st
+
 from calibkit.audit.calibration import rare_checks
 from calibkit.dashboard import controls
 from calibkit.dashboard.frame import open_page
@@ -7,8 +9,9 @@ from calibkit.dashboard.render import render
 from calibkit.report.sections.summary import section
 from calibkit.settings import DEFAULTS
 
-study, lead = open_page("summary")
-with controls.bar():
+title_row = st.container(horizontal=True, vertical_alignment="center")
+study, lead = open_page("summary", title_row)
+with title_row.popover("Change the standard", icon=":material/tune:"):
     if study.task.has_probabilities:
         controls.tolerance()
         if rare_checks(study) or study.settings.relative_tolerance != DEFAULTS.relative_tolerance:

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from calibkit.audit.topics.upload import findings as reading_findings
-from calibkit.audit.verdict import headline
+from calibkit.audit.verdict import decision, headline
 from calibkit.dashboard import collection_form, columns, intake, navigation, state
 from calibkit.dashboard.frame import checked_study
 from calibkit.dashboard.render import draw, fold
@@ -34,7 +34,10 @@ elif loaded.data:
     draw(Answer(understood(loaded.data), "step"))
     for note in reading_notes(loaded.data):
         draw(note)
-    draw(Answer.of(headline(study)))
+    first_answer = st.empty()
+    # The other checks take longer, and until they are done a pass must not look like the verdict.
+    with first_answer:
+        draw(Answer((quick := headline(study)).text, "info" if quick.level == "pass" else quick.level))
     if st.button("See the summary", type="primary", icon=":material/arrow_forward:", icon_position="right"):
         st.switch_page(navigation.page("summary"), query_params=state.link())
     draw(Metrics(headline_metrics(study)))
@@ -50,6 +53,9 @@ if loaded.preview is not None:
             roles_form(upload.options, loaded, upload.token, partial(columns.correct, upload))
             columns.labels_drop_zone(upload)
     collection_form.ask(upload, loaded)
+if loaded.data and not loaded.error:
+    with first_answer:
+        draw(Answer((decided := decision(study)).text, decided.level, decided.title))
 expiry = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(upload.expires))
 draw(Note(f"{upload.name} is kept on this server until {expiry}. Save the audit to keep it for good."))
 intake.drop_zone("Drag in another file", "data", state.begin)

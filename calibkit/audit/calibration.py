@@ -205,7 +205,9 @@ def scan(study: Study) -> Scan:
     usable = []
     for column in data.other_columns[:MAX_SCANNED_COLUMNS]:
         try:
-            if 1 < np.count_nonzero(data.groups(column).counts) <= MAX_SCANNED_GROUPS:
+            if 1 < np.count_nonzero(data.groups(column).counts) <= MAX_SCANNED_GROUPS and (
+                column in data.groupable_columns or column not in data.id_columns
+            ):
                 usable.append(column)
         except InputError:
             continue

@@ -27,6 +27,8 @@ class Topic:
     icon: str
     # Why it does not apply to a task, or None where it does.
     excuse: Callable[[Task], str | None] = lambda task: None
+    # Which model's probabilities its page shows, if it is only one of the two.
+    shows: str | None = None
     # Whether --no-sets switches it off.
     needs_sets: bool = False
     # Settings that are refused where it does not apply.

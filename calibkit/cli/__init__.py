@@ -157,10 +157,10 @@ def _json(document: Any) -> str:
 
 
 def _readable(study: Study) -> str:
-    from calibkit.report.sections import section_of
     from calibkit.report.sections.data import reading_section
+    from calibkit.report.sections.summary import plain_section
 
-    return render_text([reading_section(study.data), section_of("summary", study)])
+    return render_text([reading_section(study.data), plain_section(study)])
 
 
 def _write_rows(table: Table, added: dict[str, Any], output: Path | None) -> None:

@@ -19,11 +19,13 @@ from calibkit.core.leftovers import Leftover
 from calibkit.core.roles import TRUTH_ROLES, ReadOptions, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
-from calibkit.core.text import Levels, as_text
+from calibkit.core.text import Levels, as_text, words
 from calibkit.errors import InputError
 from calibkit.stats.arrays import Array, FloatArray, IntArray, two_columns
 from calibkit.wording import quote
 
+# A column whose name ends with one of these may be an id.
+ID_ENDINGS = {"id", "uid", "uuid", "rowid", "qid", "idx", "row", "key"}
 MAX_OFFERED_COLUMNS = 300
 
 
@@ -181,6 +183,18 @@ class Predictions:
         return [name for name in self.table.columns if name not in taken]
 
     @cached_property
+    def id_columns(self) -> list[str]:
+        """Those that are called an id or count the rows, and have too many values to be groups."""
+
+        def is_id(name: str) -> bool:
+            head = as_text(self.table.columns[name].slice(0, 2 * MAX_GROUPS)).to_pylist()
+            counts_rows = any(head == [str(first + step) for step in range(len(head))] for first in (0, 1))
+            is_named = name == self.table.joined_on or bool(ID_ENDINGS.intersection(words(name)[-1:]))
+            return (is_named or counts_rows) and len(set(head)) > len(head) // 4
+
+        return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_id(name)]
+
+    @cached_property
     def groupable_columns(self) -> list[str]:
         """The other columns, less those that are plainly ids or free text."""
 
@@ -188,7 +202,7 @@ class Predictions:
             head = Table({name: self.table.columns[name].slice(0, 2 * MAX_GROUPS)}, np.arange(0))
             if len(Levels.of(head.columns[name]).names) <= max(min(len(self), 2 * MAX_GROUPS) // 4, 12):
                 return True
-            return GroupRule.fitting(head, name) != GroupRule(name)
+            return name not in self.id_columns and GroupRule.fitting(head, name) != GroupRule(name)
 
         return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_groupable(name)]
 

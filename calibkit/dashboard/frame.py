@@ -3,20 +3,22 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from calibkit.audit.recalibration import shipped_map
 from calibkit.audit.set_fitting import NO_SETS
-from calibkit.audit.study import Study
+from calibkit.audit.study import Study, if_available
 from calibkit.audit.topics import TOPICS
 from calibkit.dashboard import intake, state
 from calibkit.dashboard.loading import Loaded
 from calibkit.dashboard.render import draw, link_to
 from calibkit.errors import InputError
-from calibkit.report.blocks import Answer
+from calibkit.maps.registry import NONE
+from calibkit.report.blocks import Answer, Note
 
 
-def open_page(name: str) -> tuple[Study, DeltaGenerator]:
+def open_page(name: str, title_row: DeltaGenerator | None = None) -> tuple[Study, DeltaGenerator]:
     loaded = state.loaded()
     task = loaded.data.rows.task if loaded and loaded.data else None
-    st.title(TOPICS[name].title_for(task))
+    (title_row or st).title(TOPICS[name].title_for(task))
     if loaded is None:
         intake.invite("This page needs a file of predictions.")
         st.stop()
@@ -33,6 +35,11 @@ def open_page(name: str) -> tuple[Study, DeltaGenerator]:
         draw(Answer(NO_SETS))
         st.button("Make prediction sets", on_click=state.change, kwargs={"no_sets": False})
         st.stop()
+    if study.settings.map != NONE and (shows := TOPICS[name].shows):
+        fitted = if_available(shipped_map, study)
+        if fitted and fitted.parts:
+            words = "the uploaded probabilities, without" if shows == "uploaded" else "the probabilities after"
+            draw(Note(f"This page shows {words} {fitted.title}."))
     return study, st.container()
 
 

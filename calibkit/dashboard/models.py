@@ -18,8 +18,8 @@ from calibkit.errors import InputError
 from calibkit.reading.infer.rivals import Rival, name_of, rivals_beside
 from calibkit.reading.infer.stacked import may_name_models
 from calibkit.reading.models import options_beside, options_elsewhere, read_like
-from calibkit.report.blocks import Heading, Note
-from calibkit.report.sections.compare import MAX_MODELS, how_read
+from calibkit.report.blocks import Heading, Note, Section
+from calibkit.report.sections.compare import MAX_MODELS, compare_section, how_read
 from calibkit.settings import Settings
 from calibkit.store.uploads import Upload
 
@@ -34,23 +34,46 @@ class Model:
     loaded: loading.Loaded
 
 
-def choose_models(study: Study) -> list[Model]:
-    """The audited model, and then the others."""
-    audited = state.upload()
-    assert audited is not None
-    first = loading.load(audited)
-    rivals = {each.name: each for each in study.remember("rivals", partial(_rivals, audited, first), keep=1)}
-
-    def upload_of(rival: Rival) -> Upload:
-        own = replace(audited, options=options_beside(audited.options, study.data, rival), token="")
-        return _settled(own, audited)
-
+def _chosen(study: Study, audited: Upload) -> tuple[dict[str, Rival], list[Upload]]:
+    """The file's other models, and those in use."""
+    found = study.remember("rivals", partial(_rivals, audited, loading.load(audited)), keep=1)
     if (tokens := state.token("models")) is None:
-        uploads = [upload_of(each) for each in [each for each in rivals.values() if each.is_likely][: MAX_MODELS - 1]]
+        uploads = [
+            _upload_of(study, audited, each) for each in [each for each in found if each.is_likely][: MAX_MODELS - 1]
+        ]
     else:
         uploads = list(filter(None, map(loading.uploads().find, tokens.split())))
+    return {each.name: each for each in found}, uploads
+
+
+def _upload_of(study: Study, audited: Upload, rival: Rival) -> Upload:
+    return _settled(replace(audited, options=options_beside(audited.options, study.data, rival), token=""), audited)
+
+
+def _parted(uploads: list[Upload], audited: Upload) -> tuple[dict[str, Upload], list[Upload]]:
+    """Those in the audited file, by name, and those in others."""
     beside = {_name_in_file(each, audited): each for each in uploads if each.file == audited.file}
-    added = [each for each in uploads if each.file != audited.file]
+    return beside, [each for each in uploads if each.file != audited.file]
+
+
+def comparison_sections(study: Study) -> list[Section]:
+    """What the Compare page shows, for the report. Nothing where it shows no comparison."""
+    if (audited := state.upload()) is None:
+        return []
+    models = _models(study, audited, _chosen(study, audited)[1])[:MAX_MODELS]
+    if len(models) > 1 and not any(each.loaded.error for each in models):
+        with suppress(InputError):
+            return [compare_section(comparison_of(study, models))]
+    return []
+
+
+def choose_models(study: Study) -> list[Model]:
+    """The audited model, and then the others."""
+    audited, tokens = state.upload(), state.token("models")
+    assert audited is not None
+    rivals, uploads = _chosen(study, audited)
+    beside, added = _parted(uploads, audited)
+    upload_of = partial(_upload_of, study, audited)
 
     left, right = st.columns(2)
     with left:
@@ -69,15 +92,21 @@ def choose_models(study: Study) -> list[Model]:
     with right:
         intake.drop_zone("Or another model's file", "models", lambda new: _keep([*uploads, _added(new, audited)]))
 
-    own = name_of(study.data.roles.columns(OUTPUT_ROLES))
-    picks = [_picked(audited.options, each.options) for each in beside.values()]
-    models = [Model(next(filter(None, picks), own) if beside else audited.name, audited, first)]
-    for name, upload in [*beside.items(), *((each.name, each) for each in added)]:
-        is_taken = any(name == each.name for each in models)
-        models.append(Model(f"{name} ({len(models) + 1})" if is_taken else name, upload, loading.load(upload)))
+    models = _models(study, audited, uploads)
     if len(models) > MAX_MODELS:
         draw(Note(f"The first {MAX_MODELS} of {len(models)} models are compared."))
     return models[:MAX_MODELS]
+
+
+def _models(study: Study, audited: Upload, uploads: list[Upload]) -> list[Model]:
+    beside, added = _parted(uploads, audited)
+    own = name_of(study.data.roles.columns(OUTPUT_ROLES))
+    picks = [_picked(audited.options, each.options) for each in beside.values()]
+    models = [Model(next(filter(None, picks), own) if beside else audited.name, audited, loading.load(audited))]
+    for name, upload in [*beside.items(), *((each.name, each) for each in added)]:
+        is_taken = any(name == each.name for each in models)
+        models.append(Model(f"{name} ({len(models) + 1})" if is_taken else name, upload, loading.load(upload)))
+    return models
 
 
 def comparison_of(study: Study, models: Sequence[Model]) -> Comparison:

@@ -51,6 +51,8 @@ def draw(block: Block, key: str = "", links: bool = True) -> None:
             st.code(block.text, language=None, wrap_lines=True)
         case blocks.Findings():
             _findings(block, links)
+        case blocks.Tiles():
+            _tiles(block, key, links)
         case blocks.Metrics():
             grid = st.grid(min_column_width=175, gap="xsmall") if len(block.items) > 1 else st.container()
             for item in block.items:
@@ -116,6 +118,16 @@ def link_to(page: str, label: str, **query: str) -> None:
 def _draw_all(items: Iterable[Block], key: str, links: bool) -> None:
     for position, block in enumerate(items):
         draw(block, f"{key}-{position}", links)
+
+
+def _tiles(block: blocks.Tiles, key: str, links: bool) -> None:
+    with st.container(gap="xsmall"):
+        for item in block.items:
+            layout: dict[str, Any] = {"horizontal": True, "vertical_alignment": "center", "wrap": False}
+            with st.container(border=True, key=f"tile-{key}-{item.title}", **layout):
+                st.html(fragment("tile", item, not links))
+                if links:
+                    link_to(item.page, item.title)
 
 
 def _findings(block: blocks.Findings, links: bool) -> None:

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import streamlit as st
 
+from calibkit.core.predictions import Predictions
 from calibkit.dashboard import loading, progress, signin, state
 from calibkit.dashboard.render import draw
 from calibkit.errors import InputError
+from calibkit.maps.registry import NONE, map_title
 from calibkit.report.blocks import Answer, Note
 from calibkit.report.html import stylesheet
 from calibkit.service.admission import sign_in
-from calibkit.wording import count
+from calibkit.wording import count, listing
 
 HERE = Path(__file__).parent
 
@@ -38,13 +40,28 @@ def sidebar() -> None:
     with st.sidebar:
         if data := state.data():
             dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
-            draw(Note(f"{data.origin.name}\n{count(data.rows.sampling.rows, 'row')}{dropped}, {data.task}"))
+            draw(
+                Note(
+                    f"{data.origin.name}\n{count(data.rows.sampling.rows, 'row')}{dropped}, "
+                    f"{data.task}\n{_in_use(data)}"
+                )
+            )
         if (actor := loading.actor()).name:
             role = f", {actor.role}" if (rules := sign_in()) and rules.named else ""
             draw(Note(f"Signed in as {actor.name}{role}"))
             st.button("Sign out", on_click=st.logout, type="tertiary")
         if signin.is_open_to_network():
             st.warning("Sign-in is off: anyone who can reach this server can read everything on it.")
+
+
+def _in_use(data: Predictions) -> str:
+    settings, task = state.settings(), data.rows.task
+    by = f" by {listing(settings.map_by)}" if settings.map_by else ""
+    fitted = "No map: as uploaded" if settings.map == NONE and not by else f"Map: {map_title(settings.map)}{by}"
+    if settings.map == NONE and by:
+        fitted = f"Map{by}"
+    parts = [fitted] if task.has_probabilities else []
+    return "\n".join(parts + ([f"α = {settings.alpha:g}"] if task.conformal and not settings.no_sets else []))
 
 
 @contextmanager

@@ -37,6 +37,11 @@ class RiskRule:
     threshold: float
     costs: tuple[float, ...] = ()
 
+    @property
+    def lowest_probability(self) -> float:
+        """A hair low, since 1 − (1 − p) can round to just above p, and so miss a step of a map."""
+        return max(1 - self.threshold - 2e-16, 0.0)
+
     def sets(self, proba: FloatArray, classes: tuple[str, ...]) -> Sets:
         return Sets(1 - proba <= self.threshold, classes)
 

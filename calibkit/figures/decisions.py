@@ -46,7 +46,7 @@ def accuracy_by_share(curves: Mapping[str, Answering], target: float | None, cho
         mode: theme.Trace = {"mode": "lines" if shown.sum() > 10 else "lines+markers"}
         traces.append(line(share[shown], curve.accuracy[shown], literal(name), colour, **marks, **mode))
         if chosen is not None and (kept := np.flatnonzero(curve.thresholds >= chosen)).size:
-            dot = {"mode": "markers", "marker": {"size": 12, "color": colour}, "hoverinfo": "skip"}
+            dot: theme.Trace = {"mode": "markers", "marker": {"size": 12, "color": colour}, "hoverinfo": "skip"}
             traces.append(line(share[kept[-1:]], curve.accuracy[kept[-1:]], "", showlegend=False, **dot))
     x = axis("Share answered", range=[0, 1.02], **PERCENT)
     return figure(traces, 400, showlegend=True, xaxis=x, yaxis=axis("Right, of those answered", **PERCENT))

@@ -31,9 +31,9 @@ class Titles:
 
 
 def binned(evidence: BinEvidence, titles: Titles) -> go.Figure:
-    table = evidence.table
-    low, high = evidence.calibrated_range
-    return _with_histogram([_range_band(table.predicted, low, high), _diagonal(), _points(evidence)], table, titles)
+    drawn = replace(evidence, table=evidence.table.pooled(POOLED_ROWS))
+    band = _range_band(drawn.table.predicted, *drawn.calibrated_range)
+    return _with_histogram([band, _diagonal(), _points(drawn)], evidence.table, titles)
 
 
 def isotonic(steps: Ranked, highest: float, table: BinTable, titles: Titles) -> go.Figure:

@@ -61,6 +61,21 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class Tile:
+    """A question in a word of ours, its answer in a few, and the page that has the rest."""
+
+    title: str
+    level: str
+    text: str
+    page: str
+
+
+@dataclass(frozen=True)
+class Tiles:
+    items: Sequence[Tile]
+
+
+@dataclass(frozen=True)
 class Table:
     """The first `text_columns` are words and the others numbers. `marked` rows stand out."""
 
@@ -101,7 +116,7 @@ class Fold:
     build: Callable[[], Iterable["Block"]]
 
 
-Block = Answer | Heading | Note | Code | Findings | Metrics | Table | Figure | Download | Beside | Fold
+Block = Answer | Heading | Note | Code | Findings | Metrics | Tiles | Table | Figure | Download | Beside | Fold
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,9 @@ class Report:
         return next((each for each in reversed(self.reviews) if each.decision != "comment"), None)
 
 
-def full_report(study: Study) -> Report:
+def full_report(study: Study, extra: Sequence[Section] = ()) -> Report:
     sections = [section_of(topic.page, study) for topic in topics_of(study) if topic.is_reported(study)]
-    return Report(study.data.origin.name or "Predictions", [*sections, record_section(study)])
+    return Report(study.data.origin.name or "Predictions", [*sections, *extra, record_section(study)])
 
 
 def freeze(sections: Sequence[Section]) -> list[dict[str, Any]]:
@@ -88,6 +88,8 @@ def _thaw(frozen: Sequence[dict[str, Any]]) -> list[Block]:
                 return Fold(parts["title"], partial(_thaw, parts["blocks"]))
             case "findings":
                 return Findings([Finding(**each) for each in parts["items"]], parts["linked"])
+            case "tiles":
+                return blocks.Tiles([blocks.Tile(**each) for each in parts["items"]])
             case "metrics":
                 return Metrics([Metric(**each) for each in parts["items"]])
         return PLAIN_BLOCKS[kind](**parts)

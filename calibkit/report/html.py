@@ -10,7 +10,7 @@ from calibkit.figures.theme import CONFIG
 from calibkit.report.document import Report, freeze
 from calibkit.report.terms import TERMS
 
-LEVEL_NAMES = {"fail": "Fail", "warn": "Warning", "info": "Note", "pass": "Pass", "step": "Next"}
+LEVEL_NAMES = {"fail": "Fail", "warn": "Warning", "info": "Note", "pass": "Pass", "step": "Next", "open": "Not checked"}
 DECISIONS = {"approve": ("Approved", "pass"), "reject": ("Rejected", "fail"), "comment": ("Comment", "info")}
 
 _TEMPLATES = jinja2.Environment(

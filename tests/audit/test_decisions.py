@@ -50,7 +50,7 @@ def test_the_figures_are_those_of_the_confusion_table_overall_and_by_group():
 def test_weights_and_counts_give_the_net_benefit_of_the_repeated_rows():
     frame = too_high(800).assign(n=np.arange(800) % 4 + 1)
     repeated = audit(frame.loc[frame.index.repeat(frame.n), ["p", "y"]], threshold=0.3).summary("decision")
-    weighted = audit(frame, {"weight": "n", "label": "y", "proba": "p"}, threshold=0.3).summary("decision")
+    weighted = audit(frame, {"sample_weight": "n", "label": "y", "proba": "p"}, threshold=0.3).summary("decision")
     counted = audit(frame, {"count": "n", "label": "y", "proba": "p"}, threshold=0.3).summary("decision")
     assert counted["net_benefit"] == pytest.approx(repeated["net_benefit"])
     assert weighted["net_benefit"]["value"] == pytest.approx(repeated["net_benefit"]["value"])

@@ -50,9 +50,13 @@ def findings(study: Study) -> Iterator[Finding]:
     yield Finding(found.code, found.level, found.text + also, PAGE)
 
 
+def helps_text(curve: DecisionCurve) -> str:
+    helps = _ranges(curve, curve.helps)
+    return f"The model helps at thresholds {helps}" if helps else "The model is not shown to help at any threshold"
+
+
 def ranges_text(curve: DecisionCurve) -> str:
-    helps, harms = (_ranges(curve, each) for each in (curve.helps, curve.harms))
-    text = f"The model helps at thresholds {helps}" if helps else "The model is not shown to help at any threshold"
+    text, harms = helps_text(curve), _ranges(curve, curve.harms)
     return f"{text}, and does harm {harms}." if harms else f"{text}, and is shown to do harm at none."
 
 

@@ -47,7 +47,7 @@ def risk_finding(study: Study) -> Finding:
             f"{action} holds the expected false-negative rate at {target(rule.alpha)}. "
             f"On the test rows it is {share_with_interval(result.risk)}."
         )
-    text += scales.scale_text(study, 1 - rule.threshold, _column(study))
+    text += scales.scale_text(study, rule.lowest_probability, _column(study))
     # The threshold is as noisy as the test rows, so only twice the margin is beyond chance.
     if 2 * result.risk.low - result.risk.value > rule.alpha:
         return Finding("risk-exceeded", "warn", f"{text} That is more than chance explains.", "risk")
@@ -63,7 +63,7 @@ def risk_json(study: Study) -> Json | None:
     if not loss_bound.is_controlled(study):
         return None
     result = loss_bound.risk_outcome(study)
-    lowest, column = max(1 - result.rule.threshold, 0.0), _column(study)
+    lowest, column = result.rule.lowest_probability, _column(study)
     has_equal = column is not None or not scales.is_mapped(study)
     return {
         "loss": result.rule.loss,

@@ -105,6 +105,7 @@ TOPIC = Topic(
     menu="Use",
     title="Coverage",
     icon="umbrella",
+    shows="shipped",
     excuse=needs_sets,
     needs_sets=True,
     findings=details,

@@ -192,6 +192,7 @@ TOPIC = Topic(
     menu="Calibration",
     title="Reliability",
     icon="show_chart",
+    shows="uploaded",
     excuse=needs_probabilities,
     json={"calibration": _calibration},
     findings=_findings,

@@ -27,6 +27,7 @@ TOPIC = Topic(
     menu="Use",
     title="Decisions",
     icon="alt_route",
+    shows="shipped",
     excuse=needs_probabilities,
     json={"risk": bounding.risk_json, "decision": acting.decision_json, "abstention": abstaining.abstention_json},
     findings=_findings,

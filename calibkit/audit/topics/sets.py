@@ -165,6 +165,7 @@ TOPIC = Topic(
     menu="Use",
     title=lambda task: (task or Task).words.answers_title,
     icon="data_array",
+    shows="shipped",
     excuse=needs_sets,
     needs_sets=True,
     settings=("condition_on",),

@@ -88,6 +88,7 @@ TOPIC = Topic(
     menu="Calibration",
     title="Subgroups",
     icon="groups",
+    shows="uploaded",
     excuse=needs_probabilities,
     findings=_findings,
     undecided=("subgroup-suspect",),

@@ -49,7 +49,7 @@ def blocks(study: Study, view: View | None = None) -> Iterator[Block]:
 
 
 def _per_thousand(*counts: float) -> list[str]:
-    return [f"{each:,.0f}" if each >= 100 or not each else f"{each:.3g}" for each in counts]
+    return [f"{each:,.0f}" if each >= 10 or not each else f"{each:.2g}" for each in counts]
 
 
 def _figure(study: Study, view: View, repair: acting.Repair | None) -> Figure:

@@ -17,9 +17,10 @@ from calibkit.errors import InputError
 from calibkit.figures import conformal as figures
 from calibkit.figures import theme
 from calibkit.figures.ranking import NamedEstimate, ranked_estimates
-from calibkit.report.blocks import Answer, Block, Figure, Findings, Fold, Metrics, Note, Section, Table
+from calibkit.report.blocks import Answer, Beside, Block, Figure, Findings, Fold, Metrics, Note, Section, Table
 from calibkit.report.numbers import cell, span, stated
 from calibkit.report.sections.sets import coverage_metric, size_metric, split_note
+from calibkit.stats.intervals import Estimate
 from calibkit.wording import count, listing, p_value, percent, target
 
 CHARTED = 14
@@ -99,17 +100,17 @@ def _blocks(study: Study) -> Iterator[Block]:
         lead = Answer(f"{lead.text} It has not been broken down by {listing(unchecked, 4)}.", level)
     yield lead
 
-    entries = [NamedEstimate("All test rows", result.coverage.estimate)]
-    entries += [
-        NamedEstimate(_capital(slice_name(each)), each.coverage, each.is_under_covered)
-        for each in every_slice[:CHARTED]
+    named = [each for each in every_slice if each.kind in ("class", "group")]
+    by_answer = [each for each in every_slice if each.kind not in ("class", "group")]
+    charts = [
+        _chart(result.coverage.estimate, part, goal, caption)
+        for part, caption in (
+            (named, "Worst first, with 95% intervals. A mark needs evidence, allowing for how many are checked."),
+            (by_answer, "By the answer that a row got. No guarantee goes by this."),
+        )
+        if part
     ]
-    chart = partial(
-        ranked_estimates, entries, "Coverage", (goal, "Target"), ("Under-covered", theme.RED), as_percent=True
-    )
-    yield Figure(
-        chart, "Worst first, with 95% intervals. A slice is marked only on evidence, allowing for how many are checked."
-    )
+    yield from [Beside(charts[:1], charts[1:])] if len(charts) > 1 else charts
     low, high = result.coverage.expected_range
     lowest = {
         "Worst group (FSC)": slices.worst(study, "group"),
@@ -137,6 +138,15 @@ def _blocks(study: Study) -> Iterator[Block]:
     yield Fold("Every slice as a table", partial(_table, study, every_slice))
     if study.task.conformal is not Conformal.LABELS:
         yield Fold("How much coverage moves with the split", partial(_across_splits, study))
+
+
+def _chart(overall: Estimate, shown: list[Slice], goal: float, caption: str) -> Figure:
+    entries = [NamedEstimate("All test rows", overall)]
+    entries += [
+        NamedEstimate(_capital(slice_name(each)), each.coverage, each.is_under_covered) for each in shown[:CHARTED]
+    ]
+    marked = ("Under-covered", theme.RED)
+    return Figure(partial(ranked_estimates, entries, "Coverage", (goal, "Target"), marked, as_percent=True), caption)
 
 
 def _guarantee(study: Study) -> str:

@@ -68,6 +68,8 @@ def diagram(study: Study, view: View, style: str | None = None) -> Figure:
         caption = f"{rows} Log-odds axes and bins spread out the ends. A share of 0% or 100% stands at the edge."
         return Figure(lambda: figures.zoomed(zoomed, named), caption)
     caption = f"{rows} Points below the diagonal promise more than happens; outside the grey band, by more than chance."
+    if evidence.table.sampled.min() < figures.POOLED_ROWS:
+        caption += f" {figures.POOLING}"
     return Figure(lambda: figures.binned(evidence, named), caption)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calibkit.audit import set_fitting
+from calibkit.audit import set_fitting, splits
 from calibkit.audit.shipping import pipeline
 from calibkit.audit.study import Study
 from calibkit.conformal.answers import Inputs, Sets
@@ -50,7 +50,9 @@ def row_columns(study: Study, positions: IntArray) -> dict[str, Any]:
         truth = Sets(rows.y == 1, task.classes).as_text()
     else:
         truth = np.array(task.classes, dtype=object)[rows.y] if task.classes else rows.y
-    columns = {"row": rows.table.row_numbers[rows.positions], "truth": truth}
+    ids = {name: as_text(rows.table.columns[name]).take(rows.positions) for name in study.data.id_columns}
+    # The file's own "row" takes the place of ours.
+    columns = {"row": rows.table.row_numbers[rows.positions], **ids, "truth": truth}
     sampling = rows.sampling
     columns |= {
         name: values for name, values in (("count", sampling.count), ("weight", sampling.weight)) if values is not None
@@ -64,7 +66,10 @@ def row_columns(study: Study, positions: IntArray) -> dict[str, Any]:
 
 def answered_rows_csv(study: Study) -> bytes:
     rows = set_fitting.outcome(study).rows
-    return csv_bytes(row_columns(study, np.arange(len(rows))) | pipeline(study).columns(Inputs.of(rows), None))
+    columns = row_columns(study, np.arange(len(rows)))
+    if study.task.has_probabilities:
+        columns |= study.task.probability_columns("uploaded", splits.part(study, splits.TEST).proba)
+    return csv_bytes(columns | pipeline(study).columns(Inputs.of(rows), None))
 
 
 def explanation_section(study: Study, position: int) -> Section:

@@ -54,7 +54,7 @@ def _scan(study: Study) -> Iterator[Block]:
         yield Answer("No other column of this file splits it into groups.")
     if scan.skipped:
         limits = (
-            f"one value, or more than {calibration.MAX_SCANNED_GROUPS}, "
+            f"an id, one value, or more than {calibration.MAX_SCANNED_GROUPS}, "
             f"or past the first {calibration.MAX_SCANNED_COLUMNS} columns"
         )
         yield Note(f"Not scanned ({limits}): {listing(scan.skipped)}.")

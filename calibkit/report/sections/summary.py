@@ -11,11 +11,25 @@ from calibkit.audit.topics import quick_findings
 from calibkit.audit.topics.recalibrate import recommendation
 from calibkit.audit.verdict import decision, is_mended_by_map, stopping
 from calibkit.maps.registry import NONE
-from calibkit.report.blocks import Answer, Beside, Block, Findings, Heading, Metric, Metrics, Note, Section
+from calibkit.report.blocks import (
+    Answer,
+    Beside,
+    Block,
+    Figure,
+    Findings,
+    Fold,
+    Heading,
+    Metric,
+    Metrics,
+    Note,
+    Section,
+    Tiles,
+)
 from calibkit.report.numbers import metric
 from calibkit.report.sections.reliability import diagram
 from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric
-from calibkit.wording import amount, listing, percent
+from calibkit.report.sections.tiles import tiles
+from calibkit.wording import amount, count, listing, percent
 
 STEPS = {
     "worse-than-chance": "Check how the file was read before anything else.",
@@ -28,6 +42,8 @@ STEPS = {
     "coverage-inconclusive": "Audit more rows before relying on the measured coverage.",
     "threshold-infinite": "Audit more rows, or accept a larger α.",
 }
+UNFOLDED = 2
+DIAGRAM_HEIGHT = 400
 BEFORE_A_MAP = ("worse-than-chance", "calibration-inconclusive")
 MENDED_BY_A_MAP = ("calibration-inconclusive", "subgroup-miscalibrated")
 
@@ -49,29 +65,75 @@ def headline_metrics(study: Study) -> list[Metric]:
     ]
 
 
-def _blocks(study: Study) -> Iterator[Block]:
+def plain_section(study: Study) -> Section:
+    """For a terminal, which has no diagram and no folds."""
+
+    def blocks() -> Iterator[Block]:
+        yield _verdict(study)
+        yield from _collection(study)
+        yield from [Findings(quick_findings(study)), Heading("What to do next"), *_steps(study), *_scores(study)]
+
+    return Section("summary", "Summary", blocks)
+
+
+def _verdict(study: Study) -> Answer:
     decided = decision(study)
-    yield Answer(f"{decided.text}\nNext: {decided.next_step}", decided.level, decided.title)
-    if collected := collection_text(study.data):
-        yield Note(collected)
+    return Answer(f"{decided.text}\nNext: {decided.next_step}", decided.level, decided.title)
+
+
+def _collection(study: Study) -> list[Block]:
+    return [Note(collected)] if (collected := collection_text(study.data)) else []
+
+
+def _blocks(study: Study) -> Iterator[Block]:
+    yield (verdict := _verdict(study))
     found = quick_findings(study)
-    yield Findings(found, linked=True)
-    numbers, notes = headline_metrics(study), ["Under each number stands its 95% interval."]
+    # No tile speaks for how the file was read, and a misreading spoils all the rest.
+    misread = [each for each in found if each.page == "upload" and each.level in ("fail", "warn")]
+    yield Findings([each for each in misread if each.text not in verdict.text][:UNFOLDED], linked=True)
+    if study.task.has_probabilities:
+        view = calibration.verdict(study).view
+        which = "uploaded probabilities" if study.settings.map != NONE else "rows"
+        pictures = [_small(diagram(study, view), f"All {which}. A calibrated model stays in the grey band.")]
+    else:
+        figure = if_available(intervals_figure, study)
+        pictures = [_small(figure, figure.caption)] if figure else []
+    yield Beside(pictures, [Tiles(tiles(study, found))])
+    yield from _collection(study)
+    yield Fold(_findings_title(found), lambda: [Findings(found, linked=True)])
+    yield Fold("What to do next", partial(_steps, study))
+    yield Fold("Scores", partial(_scores, study))
+
+
+def _small(figure: Figure, caption: str) -> Figure:
+    return Figure(lambda: figure.build().update_layout(height=DIAGRAM_HEIGHT, yaxis_scaleanchor=False), caption)
+
+
+def _findings_title(found: list[Finding]) -> str:
+    levels = [each.level for each in found]
+    parts = [
+        count(levels.count(level), noun)
+        for level, noun in (("fail", "failure"), ("warn", "warning"))
+        if level in levels
+    ]
+    return f"All findings, with {' and '.join(parts)}" if parts else "All findings"
+
+
+def _steps(study: Study) -> list[Block]:
+    return [Findings(list(_next_steps(study, quick_findings(study))), linked=True)]
+
+
+def _scores(study: Study) -> list[Block]:
+    numbers, notes = headline_metrics(study), ["Each number has its 95% interval."]
     if study.task.has_probabilities:
         numbers.append(metric("AUC", quality.ranking(study).auc))
     if result := if_available(set_fitting.outcome, study):
         numbers += [coverage_metric(study, result), size_metric(study, result)]
         notes.append(study.task.words.answers_are)
     if study.settings.map != NONE:
-        notes.append("The diagram and the scores are the raw model's.")
+        notes.append("The scores are the uploaded model's.")
         notes += ["The sets use the map."] if result else []
-    if study.task.has_probabilities:
-        pictures = [diagram(study, calibration.verdict(study).view)]
-    else:
-        pictures = [intervals_figure(study)] if result else []
-    steps = Findings(list(_next_steps(study, found)), linked=True)
-    yield Beside(pictures, [Heading("What to do next"), steps, Metrics(numbers)])
-    yield Note(" ".join(notes))
+    return [Metrics(numbers), Note(" ".join(notes))]
 
 
 def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
