@@ -7,7 +7,7 @@ from calibkit.audit.recalibration import unused_recommendation
 from calibkit.audit.settings_file import settings_json
 from calibkit.audit.study import if_available
 from calibkit.audit.verdict import decision
-from calibkit.dashboard import controls, models, repairs, saved
+from calibkit.dashboard import batches, controls, models, repairs, saved
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import download, draw, render
 from calibkit.maps.registry import NONE
@@ -25,13 +25,13 @@ if study.settings.map == NONE and unused_recommendation(study):
         controls.recommended_map(study)
         draw(Note("This map would improve the probabilities. The export does not hold it until you choose it."))
 
-comparison = models.comparison_sections(study)
+extra = [*models.comparison_sections(study), *batches.sections(study)]
 cards = st.grid(3, min_column_width=250)
 with cards.cell().container(border=True, height="stretch"):
     download(
         "Download the report",
         "report.html",
-        lambda: render_report(full_report(study, comparison)).encode(),
+        lambda: render_report(full_report(study, extra)).encode(),
         primary=True,
     )
     draw(
@@ -61,10 +61,10 @@ draw(
         "and can approve or reject them."
     )
 )
-saved.save_form(study, lambda: comparison)
+saved.save_form(study, lambda: extra)
 
 draw(Heading("Preview of the report"))
-sections = {each.title: each for each in full_report(study, comparison).sections}
+sections = {each.title: each for each in full_report(study, extra).sections}
 shown = st.pills("Section", list(sections), default=next(iter(sections)), required=True, label_visibility="collapsed")
 with st.container(border=True):
     render(sections[str(shown)], key="preview", links=False)

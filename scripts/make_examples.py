@@ -118,8 +118,19 @@ def card_fraud():
     return pd.DataFrame(columns | {"channel": channel, "sample_weight": np.where(fraud[kept], 1, 25)})
 
 
+def loans():
+    """Simulated loans over 20 months. Defaults rise from March 2026, and are known sooner than repayments."""
+    rng, rows = np.random.default_rng(0), 14_000
+    issued = pd.Timestamp(2025, 1, 1) + pd.to_timedelta(rng.integers(608, size=rows), "D")
+    score = rng.normal(-1.1, 1.1, rows)
+    defaulted = rng.random(rows) < 1 / (1 + np.exp(-score - 0.6 * (issued >= "2026-03-01")))
+    is_known = (issued < "2026-07-01") | (rng.random(rows) < np.where(defaulted, 0.6, 0.25))
+    label = pd.Series(defaulted, dtype="Int64").where(is_known)
+    return pd.DataFrame({"issued": issued, "p_default": (1 / (1 + np.exp(-score))).round(3), "default": label})
+
+
 def main():
-    makers = (tumours, digits, three_notions, diabetes, digit_labels, card_fraud)
+    makers = (tumours, digits, three_notions, diabetes, digit_labels, card_fraud, loans)
     frames = {maker.__name__: maker() for maker in makers}
     frames["digits_audited"], frames["digits_later"] = shifted_digits()
     for name, frame in frames.items():

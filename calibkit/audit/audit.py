@@ -10,8 +10,10 @@ from calibkit.audit.batch.batch import Batch, BatchOptions
 from calibkit.audit.compare import compared, comparison_summary
 from calibkit.audit.study import Study
 from calibkit.audit.summary import summary
-from calibkit.audit.topics.new_data import batch_summary
+from calibkit.audit.time.replay import latest_export
+from calibkit.audit.topics.batch import batch_summary
 from calibkit.core.predictions import Predictions
+from calibkit.core.roles import ReadOptions
 from calibkit.errors import InputError
 from calibkit.export.export import Export, with_added
 from calibkit.reading.formats import Source, read_table
@@ -42,6 +44,10 @@ class Audit:
         """The fitted map and thresholds that this audit measured."""
         return shipping.export(self._study)
 
+    def export_latest(self) -> Export:
+        """With a time column: the map and thresholds fitted on the latest periods alone, as the replay does it."""
+        return latest_export(self._study)
+
     def check(
         self,
         batch: Source,
@@ -50,16 +56,35 @@ class Audit:
         outliers: str | None = None,
         features: Sequence[str] = (),
         fdr: float = BatchOptions.fdr,
+        batch_labels: Source | None = None,
+        batch_id: str | None = None,
+        batch_label: str | Sequence[str] | None = None,
+        batch_proba: str | Sequence[str] | None = None,
+        batch_scale: str | None = None,
+        drop_invalid: bool = False,
     ) -> tuple[dict[str, Any], pd.DataFrame]:
         """Apply the audit to a later batch: the dict that `calibkit check --json` prints, and the answered rows.
 
         `weights` and `outliers` each name a column of both tables, or are "auto" to be learnt from `features`.
+        `batch_labels` is a table of labels, joined on `batch_id`. `batch_label`, `batch_proba` and `batch_scale` are
+        for a batch that is not written like the audited file.
         """
         table = read_table(batch)
         chosen = (features,) if isinstance(features, str) else tuple(features)
-        checked = Batch(self._study, table, BatchOptions(weights, outliers, chosen, fdr))
-        frame = batch if isinstance(batch, pd.DataFrame) and checked.table is table else checked.table.to_frame()
-        return batch_summary(checked), with_added(frame, checked.table, checked.columns())
+        reading = ReadOptions.from_dict(
+            {
+                "id": batch_id,
+                "label": batch_label,
+                "proba": batch_proba,
+                "scale": batch_scale,
+                "drop_invalid": drop_invalid,
+            }
+        )
+        labels = None if batch_labels is None else read_table(batch_labels)
+        checked = Batch(self._study, table, BatchOptions(weights, outliers, chosen, fdr, reading), labels)
+        rows, added = checked.output()
+        frame = batch if isinstance(batch, pd.DataFrame) and rows is table else rows.to_frame()
+        return batch_summary(checked), with_added(frame, rows, added)
 
 
 def study_of(audit: Audit) -> Study:

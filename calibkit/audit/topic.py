@@ -42,10 +42,15 @@ class Topic:
     undecided: tuple[str, ...] = ()
     # Which verdicts its findings bear on, once a map makes the shipped model differ from the uploaded one.
     about: tuple[str, ...] = SUBJECTS
+    # The codes that bear on one of those verdicts alone.
+    only_about: Mapping[str, str] = field(default_factory=dict)
     is_reported: Callable[[Study], bool] = lambda study: True
 
     def applies_to(self, task: Task) -> bool:
         return self.excuse(task) is None
+
+    def bears_on(self, finding: Finding, subjects: set[str]) -> bool:
+        return finding.code not in self.only_about or self.only_about[finding.code] in subjects
 
     def title_for(self, task: Task | None) -> str:
         return self.title if isinstance(self.title, str) else self.title(task)

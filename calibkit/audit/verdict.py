@@ -15,6 +15,8 @@ from calibkit.wording import count
 
 UNDECIDED = {code for topic in TOPICS.values() for code in topic.undecided}
 RECALIBRATE = "Recalibrate, and judge the shipped model."
+REFIT = "Find out what changed then, and see under Over time whether refitting would have held."
+LONGER_PERIODS = "Audit more rows of those periods, or take longer ones."
 MORE_ROWS = "Audit more held-out rows."
 # For each code that can be a reason: how it is named after a first reason, and the next step where it is the first.
 REASONS = {
@@ -25,6 +27,12 @@ REASONS = {
         "some groups miss the tolerance",
         "Repair the model by group, or find out why they differ.",
     ),
+    "period-miscalibrated": ("some periods miss the tolerance", REFIT),
+    "map-period-miscalibrated": ("with the map, some periods miss the tolerance", REFIT),
+    "period-under-covered": ("coverage falls short in some periods", REFIT),
+    "period-suspect": ("some periods look miscalibrated", LONGER_PERIODS),
+    "map-period-suspect": ("with the map, some periods look miscalibrated", LONGER_PERIODS),
+    "no-mature-period": ("every period still waits for labels", "Audit again once a period's labels are in."),
     "map-fail": ("the chosen map misses the tolerance", "Try another map, or one by group."),
     "decision-harmful": (
         "acting at the threshold does harm",
@@ -95,9 +103,15 @@ def standing(study: Study, *subjects: str) -> Standing:
     """Of the uploaded model, the shipped one, or both together. Without a map they are the same."""
     wanted = set(subjects if ships_a_map(study) else ["uploaded"])
     found = worst_first(
-        each for topic in topics_of(study) if wanted & set(topic.about) for each in topic.findings(study)
+        each
+        for topic in topics_of(study)
+        if wanted & set(topic.about)
+        for each in topic.findings(study)
+        if topic.bears_on(each, wanted)
     )
     reasons = [each for each in found if each.level == "fail" or each.code in UNDECIDED]
+    # Early labels can fail a model no more than they can pass it.
+    reasons = [each for each in reasons if each.code == "no-mature-period"] or reasons
     return Standing(reasons, sum(each.level == "warn" for each in found))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from calibkit.core.roles import TRUTH_ROLES, ReadOptions, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
 from calibkit.core.text import Levels, as_text, words
+from calibkit.core.waiting import Waiting
 from calibkit.errors import InputError
 from calibkit.stats.arrays import Array, FloatArray, IntArray, two_columns
 from calibkit.wording import quote
@@ -53,6 +54,9 @@ class Predictions:
     rows_dropped: int = 0
     # The row numbers of those, so that two models' files can still be paired by position.
     dropped_at: tuple[int, ...] = ()
+    waiting: Waiting = field(default_factory=Waiting)
+    # The length of the rows' periods, such as "month".
+    period: str | None = None
     notices: tuple[str, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
     # What the user said, before inference completed it.
@@ -107,7 +111,7 @@ class Predictions:
         columns = self.rows.task.as_columns(self.rows) | {
             name: each for name, each in design.items() if each is not None
         }
-        extra = self.roles.columns(("group", "split", "cluster"))
+        extra = self.roles.columns(("group", "split", "cluster", "time"))
         others = {name: as_text(self.table.columns[name]).to_pandas() for name in extra}
         return pd.DataFrame(
             columns | {f"{name}_" if name in columns else name: cells for name, cells in others.items()}
@@ -204,7 +208,9 @@ class Predictions:
                 return True
             return name not in self.id_columns and GroupRule.fitting(head, name) != GroupRule(name)
 
-        return [name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if is_groupable(name)]
+        return [
+            name for name in self.other_columns[:MAX_OFFERED_COLUMNS] if name != self.roles.time and is_groupable(name)
+        ]
 
     def groups(self, column: str) -> Levels:
         return self.rows.groups(column)

@@ -16,6 +16,9 @@ from calibkit.settings import checked_share
 from calibkit.wording import listing
 
 SCALES = ("probability", "percent", "logit", "log")
+PERIODS = ("auto", "day", "week", "month", "quarter", "year", "value")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
+TIMING = ("time", "period", "date_order")
 CONDITION = "COL=VALUE"
 CLASSIFYING = ("binary", "multiclass", "multilabel")
 
@@ -119,6 +122,11 @@ class Roles:
     cluster: str | None = declare(
         "Keep together", "A patient or customer id. Rows that share one stay on one side of each split.", side="rows"
     )
+    time: str | None = declare("Time", "When each prediction was made: a date, or a week's number.", side="rows")
+    period: str | None = declare(
+        "Period", "How the time is cut. With value, each value of the column is a period.", choices=PERIODS
+    )
+    date_order: str | None = declare("Date order", "How to read a date such as 03/04/2026.", choices=DATE_ORDERS)
     sample_weight: str | None = _of_collection("Sample weight", "Each row was sampled with a chance of 1 / weight.")
     count: str | None = _of_collection("Count", "Each row stands for this many identical cases.")
     events: str | None = _of_collection("Events", "In place of a label: how many of the count had the event.", "truth")
@@ -200,6 +208,7 @@ class ReadOptions:
     )
     sheet: str | None = declare("Sheet", "The sheet to read, in a workbook with several.")
     drop_invalid: bool = declare("Leave out invalid rows", "Leave invalid rows out, and count them.", kind=bool)
+    pending: bool = declare("Blank labels are still to come", "A blank label is waiting, and not invalid.", kind=bool)
 
     @classmethod
     def from_dict(cls, given: Mapping[str, Any]) -> Self:

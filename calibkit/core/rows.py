@@ -39,6 +39,8 @@ class Rows:
     u: FloatArray | None = None
     # Only where the model's logits are too large for `proba` to keep their order.
     softened: Softened | None = None
+    # Each entry's period. The names are in the order of time.
+    time: Levels | None = None
 
     @classmethod
     def plain(cls, task: "Task", y: Array, proba: FloatArray, forecast: Forecast | None = None) -> "Rows":
@@ -60,6 +62,7 @@ class Rows:
             positions if self.source is None else self.source[positions],
             None if self.u is None else self.u[positions],
             self.softened and self.softened.take(positions),
+            self.time and self.time.take(positions),
         )
 
     def on_its_own(self) -> "Rows":

@@ -7,6 +7,7 @@ import streamlit as st
 from calibkit.dashboard import columns, intake, loading, state
 from calibkit.dashboard.render import download, draw, fold
 from calibkit.errors import InputError
+from calibkit.export.earlier import making_room
 from calibkit.export.export import output_columns, parse_document, verified_pipeline
 from calibkit.reading.formats import read_bytes
 from calibkit.reading.infer import with_outputs
@@ -42,8 +43,9 @@ def _apply(export: Upload, rows: Upload) -> None:
     if (table := loaded.table) is None:
         return
     table = with_outputs(table, pipeline.roles)
-    added = pipeline.apply(table)
-    answered, unseen = output_columns(table, added), pipeline.unseen_groups(table)
+    added, unseen = pipeline.apply(table), pipeline.unseen_groups(table)
+    table = making_room(table, added)
+    answered = output_columns(table, added)
     draw(Answer(f"Added {listing(added, 3)} to {count(len(table), 'row')}.", "warn" if unseen else "pass"))
     for notice in filter(None, [*table.notices, unseen]):
         draw(Note(notice))

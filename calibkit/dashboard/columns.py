@@ -7,7 +7,7 @@ from functools import partial
 import streamlit as st
 
 from calibkit.core.predictions import Predictions
-from calibkit.core.roles import ReadOptions
+from calibkit.core.roles import OPTIONS, ReadOptions
 from calibkit.dashboard import intake, loading, state
 from calibkit.dashboard.phrasing import LABELS_ZONE
 from calibkit.dashboard.render import download, draw
@@ -45,6 +45,9 @@ def explain(error: InputError, upload: Upload, answer: Reread | None = None, key
             st.button(
                 f"Go on without {rows}", f"drop-{key}{upload.token}", type="primary", on_click=answer, args=(without,)
             )
+            if "--pending" in error.cause:
+                waiting = replace(upload.options, pending=True)
+                st.button(OPTIONS["pending"].title, f"pending-{key}{upload.token}", on_click=answer, args=(waiting,))
             offer_invalid_rows(upload, key)
         draw(
             Note("Every result and report will say that they were left out. Or correct the file, and drag it in again.")

@@ -1,6 +1,6 @@
 """Getting files in: the drop zone and the examples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -70,14 +70,16 @@ def invite(lead: str, then: str | None = None) -> None:
     examples(then)
 
 
-def examples(then: str | None) -> None:
+def examples(then: str | None, offered: Sequence[Example] = EXAMPLES) -> None:
     grid = st.grid(3, min_column_width=230)
-    for example in EXAMPLES:
+    for example in offered:
         with grid.cell().container(border=True, gap="xsmall", height="stretch"):
             if st.button(example.title, key=f"example-{example.file}", width="stretch"):
                 open_example(example)
                 if then:
-                    st.switch_page(navigation.page("new_data" if example.batch else then), query_params=state.link())
+                    st.switch_page(
+                        navigation.page("new_data" if example.is_over_time else then), query_params=state.link()
+                    )
                 st.rerun()
             draw(Note(example.description))
 

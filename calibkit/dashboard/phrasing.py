@@ -17,6 +17,8 @@ def with_controls(text: str) -> str:
 
 def _control(mention: re.Match[str]) -> str:
     flag, word = mention.groups()
+    # A batch's controls have the titles of the audited file's.
+    flag = flag and flag.removeprefix("batch-")
     if mention[0] == "calibkit compare":
         return "the Compare page"
     if flag != "labels" and flag not in CONTROLS:

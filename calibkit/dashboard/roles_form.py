@@ -11,6 +11,7 @@ from calibkit.core.roles import (
     OPTIONS,
     OUTPUT_ROLES,
     ROLE_OPTIONS,
+    TIMING,
     TRUTH_ROLES,
     ReadOptions,
     Roles,
@@ -56,7 +57,7 @@ class _Form:
 
 def roles_form(given: ReadOptions, loaded: Loaded, key: str, apply: Callable[[ReadOptions], None]) -> None:
     shown = loaded.data.roles if loaded.data else loaded.roles or given.roles
-    form = _Form(key, ReadOptions(roles=shown, where=given.where, ignore=given.ignore))
+    form = _Form(key, ReadOptions(roles=shown, where=given.where, ignore=given.ignore, pending=given.pending))
     form.ask("task", list(TASKS))
     task = form.chosen["task"] or "binary"
     # Two classes may come as a confidence in the predicted one.
@@ -65,6 +66,7 @@ def roles_form(given: ReadOptions, loaded: Loaded, key: str, apply: Callable[[Re
         role
         for role, option in ROLE_OPTIONS.items()
         if columns_like in (option.tasks or TASKS) and role not in COLLECTION
+        if role not in TIMING or len(loaded.columns) > 2
     ]
     for role in offered:
         if role in (*OUTPUT_ROLES, *TRUTH_ROLES):
@@ -80,6 +82,8 @@ def roles_form(given: ReadOptions, loaded: Loaded, key: str, apply: Callable[[Re
         conditions = [f"{name}={value}" for name, values in loaded.values.items() for value in values]
         form.ask("where", conditions, is_open=True)
         form.ask("ignore", loaded.columns)
+        if given.pending:
+            form.ask("pending")
 
     chosen = {role: None for role in ROLE_OPTIONS if role not in COLLECTION} | form.chosen
     if picked.proba != shown.proba and picked.task == shown.task:

@@ -13,8 +13,8 @@ from calibkit.errors import InputError
 from calibkit.settings import DEFAULTS, Settings
 from calibkit.store.uploads import Upload
 
-# Tokens of uploads: the audited file, a later batch, other models' files, and an export with its rows.
-FILES = ("data", "batch", "models", "export", "rows")
+# Tokens of uploads: the audited file, a later batch and its labels, other models' files, and an export with its rows.
+FILES = ("data", "batch", "batch_labels", "models", "export", "rows")
 # These name a class, a column or a method of one file, and so mean nothing for the next.
 FILE_SPECIFIC = (
     "map",

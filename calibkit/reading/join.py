@@ -11,20 +11,11 @@ from calibkit.errors import InputError, Question
 from calibkit.wording import count, listing, quote
 
 
-def join_labels(table: Table, labels: Table, key: str | None) -> Table:
-    """The prediction rows in their order, with the label file's columns beside them."""
+def join_labels(table: Table, labels: Table, key: str | None, pending: bool = False) -> Table:
+    """The prediction rows in their order, with the label file's columns beside them. With `pending`, some may lack."""
     if labels.problems:
         raise InputError(f"In the label file: {describe_problems(labels.problems, labels.row_numbers)}")
-    if key is None:
-        shared = [name for name in table.columns if labels.find(name)]
-        if not shared:
-            raise InputError("The two files share no column. Give both an id column of the same name.")
-        if len(shared) > 1:
-            choices = {name: {"id": name} for name in shared}
-            raise Question(
-                f"Which column identifies a row in both files: {listing(shared)}?", "Name it with --id.", choices
-            )
-        key = shared[0]
+    key = key or shared_key(table, labels)
     own_key, label_key = table.resolve(key), labels.resolve(key)
     ids = Levels.of(concatenated(table.columns[own_key], labels.columns[label_key])).renamed(shortest_number)
     own_ids, label_ids = ids.codes[: len(table)], ids.codes[len(table) :]
@@ -51,7 +42,8 @@ def join_labels(table: Table, labels: Table, key: str | None) -> Table:
     notice = f"Joined the labels on {quote(own_key)}."
     if unused:
         notice += f" {count(unused, 'row')} of the label file had no prediction and went unused."
-    unmatched = table.cell_problem(own_key, "an id that the label file lacks", partner < 0)
+    advice = "If those labels are still to come, say so with --pending."
+    unmatched = [] if pending else table.cell_problem(own_key, "an id that the label file lacks", partner < 0, advice)
     joined = replace(
         table,
         columns=table.columns | added,
@@ -61,3 +53,15 @@ def join_labels(table: Table, labels: Table, key: str | None) -> Table:
         joined_on=own_key,
     )
     return joined.noting(*labels.notices, notice)
+
+
+def shared_key(table: Table, labels: Table) -> str:
+    shared = [name for name in table.columns if labels.find(name)]
+    if not shared:
+        raise InputError("The two files share no column. Give both an id column of the same name.")
+    if len(shared) > 1:
+        choices = {name: {"id": name} for name in shared}
+        raise Question(
+            f"Which column identifies a row in both files: {listing(shared)}?", "Name it with --id.", choices
+        )
+    return shared[0]

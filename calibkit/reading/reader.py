@@ -17,9 +17,10 @@ from calibkit.reading.collection import (
     with_named_weight,
 )
 from calibkit.reading.formats import Source, read_table
-from calibkit.reading.infer import Reading, resolve, with_outputs
+from calibkit.reading.infer import Reading, resolve
 from calibkit.reading.join import join_labels
-from calibkit.reading.selection import keep_later_rows, keep_rows, set_aside, split_condition
+from calibkit.reading.pending import with_waiting_events
+from calibkit.reading.selection import keep_rows, set_aside, split_condition
 from calibkit.reading.validation import validate
 
 
@@ -39,7 +40,7 @@ def selected(table: Table, given: ReadOptions, labels: Table | None) -> Table:
         return keep_rows(table, given.where)
     # Stacked models repeat their ids, so their rows are picked before the join.
     own = [condition for condition in given.where if split_condition(table, condition)]
-    joined = join_labels(keep_rows(table, own), labels, given.id)
+    joined = join_labels(keep_rows(table, own), labels, given.id, given.pending)
     return keep_rows(joined, [condition for condition in given.where if condition not in own])
 
 
@@ -50,23 +51,18 @@ def predictions_from(table: Table, given: ReadOptions) -> Predictions:
 def reading_of(table: Table, given: ReadOptions) -> Reading:
     check_collection(given.roles)
     table, roles = with_named_weight(set_aside(table, given), given.roles)
-    table, roles, _ = with_events_as_labels(table, roles)
+    table, roles = with_waiting_events(table, roles) if given.pending else with_events_as_labels(table, roles)[:2]
     refuse_competing_events(table, roles)
     return resolve(table, replace(given, roles=roles))
 
 
 def validated(reading: Reading, given: ReadOptions) -> Predictions:
-    data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid)
+    data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid, given.pending)
     if given.roles.events:
         data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
     is_whole = len(data) == len(reading.table)
     dropped = () if is_whole else np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist()
     return replace(data, given=given, leftovers=reading.leftovers, dropped_at=tuple(dropped))
-
-
-def later_rows(table: Table, data: Predictions) -> Table:
-    """A later batch, picked and rearranged as the audited file was."""
-    return with_outputs(keep_later_rows(table, data.given.where), data.roles)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:

@@ -19,23 +19,28 @@ from calibkit.core.text import Levels, as_text, caseless, find_names, shortest_n
 from calibkit.errors import InputError, InvalidRows
 from calibkit.reading.collection import as_collected, read_collection, refuse_competing_events
 from calibkit.reading.outputs import read_outputs, read_softened
+from calibkit.reading.pending import held_back, is_unlabelled, with_pending_advice
+from calibkit.reading.periods import read_periods
 from calibkit.reading.vocabulary import TOTALS, VERDICTS
 from calibkit.reading.writing import invalid_rows_csv
-from calibkit.stats.arrays import Array, IntArray
+from calibkit.stats.arrays import Array, BoolArray, IntArray
 from calibkit.wording import count, listing, quote
 
 
-def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predictions:
+def validate(table: Table, roles: Roles, drop_invalid: bool = False, pending: bool = False) -> Predictions:
     """Every row is checked against complete roles. Invalid ones are refused, or counted where the user allows it."""
     refuse_competing_events(table, roles)
     outputs, collected = read_outputs(table, roles), read_collection(table, roles)
-    y, truth_problems, notices = read_truth(table, roles)
+    waits = is_unlabelled(table, roles) if pending else np.zeros(len(table), dtype=bool)
+    y, truth_problems, notices = read_known_truth(table, roles, waits)
+    periods = read_periods(table, roles, collected.numbers.get("count"))
     parts, part_problems = _read_parts(table, roles.split)
     clusters, cluster_problems = _read_clusters(table, roles.cluster)
     problems = [
         *table.problems,
         *outputs.problems,
-        *truth_problems,
+        *(truth_problems if pending else with_pending_advice(truth_problems)),
+        *periods.problems,
         *part_problems,
         *cluster_problems,
         *collected.problems,
@@ -43,14 +48,14 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
     ]
     if table.problems:
         problems[len(table.problems) :] = _beyond(problems[len(table.problems) :], table)
-    notices = [*table.notices, *notices, *outputs.notices]
+    notices = [*table.notices, *notices, *outputs.notices, *periods.notices]
 
     numeric = set(roles.columns(("proba", "confidence", *FORECAST_ROLES))) - set(roles.group)
     rest = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in numeric})
     task = roles.as_task()
     sampling = Sampling(len(table), cluster=clusters)
     rows = Rows(task, task.from_public(y), task.from_public(outputs.proba), sampling, outputs.forecast)
-    rows = replace(rows, softened=read_softened(table, roles, outputs.needed_divisor))
+    rows = replace(rows, softened=read_softened(table, roles, outputs.needed_divisor), time=periods.levels)
     invalid = invalid_rows(problems, len(table))
     dropped = int(invalid.sum())
     if dropped:
@@ -63,7 +68,8 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
     is_uncounted = ~invalid & (collected.numbers.get("count", 1) == 0)
     if is_uncounted.any():
         notices.append(f"Skipped {count(int(is_uncounted.sum()), 'row')} with 0 in {quote(roles.count)}.")
-    if len(kept := np.flatnonzero(~invalid & ~is_uncounted)) < len(table):
+    waiting, is_audited = held_back(rows, ~invalid & ~is_uncounted, waits, roles, collected)
+    if len(kept := np.flatnonzero(is_audited)) < len(table):
         if not len(kept):
             raise InputError(f"Column {quote(roles.count)} is 0 in every valid row, which leaves nothing to audit.")
         rows, rest, parts = rows.take(kept), rest.take(kept), None if parts is None else parts[kept]
@@ -73,6 +79,8 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False) -> Predicti
         roles=roles,
         parts=parts,
         rows_dropped=dropped,
+        waiting=waiting,
+        period=periods.length,
         notices=tuple(notices),
         scale_shows=roles.scale not in (None, "probability") and outputs.unit_share < 0.5,
         has_vector_cells=len(roles.proba) == 1 and is_vector_column(table.columns[roles.proba[0]]),
@@ -83,6 +91,24 @@ def _beyond(problems: Sequence[Problem], table: Table) -> list[Problem]:
     """Without the problems that only follow from a broken row."""
     broken = invalid_rows(table.problems, len(table))
     return [problem for problem in problems if (problem.invalid & ~broken).any()]
+
+
+def read_known_truth(table: Table, roles: Roles, waits: BoolArray) -> tuple[Array, list[Problem], list[str]]:
+    """The truth of every row, with zeros for those that wait for their label."""
+    if not waits.any():
+        return read_truth(table, roles)
+    if waits.all():
+        raise InputError(
+            "No row has its label yet. To see what to expect of them, check them against an earlier audit."
+        )
+
+    def spread(values: Array) -> Array:
+        every = np.zeros((len(table), *values.shape[1:]), dtype=values.dtype)
+        every[~waits] = values
+        return every
+
+    y, problems, notices = read_truth(table.take(np.flatnonzero(~waits)), roles)
+    return spread(y), [replace(each, invalid=spread(each.invalid)) for each in problems], notices
 
 
 def read_truth(table: Table, roles: Roles) -> tuple[Array, list[Problem], list[str]]:

@@ -37,7 +37,7 @@ def test_a_top_label_file_gets_what_applies_and_the_reason_for_the_rest(page, se
     drop(visit(page, server), write(frame_of("top-label", rng).to_csv(index=False)))
     assert set(PAGES) - set(menu(page)) == {"sets", "coverage", "risk"}
     assert_every_page_answers(page)
-    assert "need every class's probability" in text(visit(page, page.url.replace("new_data", "sets")))
+    assert "need every class's probability" in text(visit(page, go(page, "new_data").url.replace("new_data", "sets")))
 
 
 def test_a_cold_link_has_the_menu_and_offers_the_upload(page, server):

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
 from calibkit.audit import set_fitting
 from calibkit.audit.calibration import Verdict, judged_evidence
@@ -15,76 +14,86 @@ from calibkit.conformal.answers import Answer
 from calibkit.conformal.coverage_checks import Coverage, judge_coverage
 from calibkit.core.events import View
 from calibkit.core.features import Features
-from calibkit.core.roles import TRUTH_ROLES, Roles
+from calibkit.core.roles import OUTPUT_ROLES
 from calibkit.core.rows import Rows
 from calibkit.core.sampling import Sampling
-from calibkit.core.table import Table, describe_problems
-from calibkit.core.text import Levels, as_text
-from calibkit.errors import InputError
+from calibkit.core.text import Levels
+from calibkit.core.waiting import Waiting
 from calibkit.metrics.evidence import BinEvidence
-from calibkit.reading.collection import as_collected, read_collection, with_events_as_labels, with_named_weight
+from calibkit.reading.collection import as_collected, read_collection, with_events_as_labels
+from calibkit.reading.later import LaterRows
+from calibkit.reading.pending import held_back
 from calibkit.reading.validation import read_truth
-from calibkit.wording import listing
+from calibkit.stats.arrays import BoolArray
 
 
 class Answered:
-    def __init__(self, study: Study, table: Table) -> None:
-        self.study, self.table, self.pipeline = study, table, pipeline(study)
-        self.outputs = self.pipeline.read(table)
-        self.inputs = self.pipeline.inputs(self.outputs, table)
-        self.answer = self.pipeline.answer(self.inputs, table)
+    def __init__(self, study: Study, reading: LaterRows) -> None:
+        self.study, self.reading, self.table = study, reading, reading.table
+        exported, roles = pipeline(study), reading.roles
+        is_same_scale = roles.scale == exported.roles.scale
+        outputs = {role: getattr(roles, role) for role in OUTPUT_ROLES if getattr(exported.roles, role)}
+        self.pipeline = replace(
+            exported,
+            roles=replace(exported.roles, scale=roles.scale, **outputs),
+            check_scale=exported.check_scale and not reading.is_scale_given,
+        )
+        self.outputs = self.pipeline.read(self.table)
+        if not is_same_scale:
+            self.outputs.softened = None
+        self.inputs = self.pipeline.inputs(self.outputs, self.table)
+        self.answer = self.pipeline.answer(self.inputs, self.table)
 
     @cached_property
-    def sampling(self) -> Sampling:
-        """Of every row, by those of the audit's columns for clusters, counts and weights that the batch has."""
-        roles = self._roles("task", "cluster", "count", "sample_weight")
+    def rows(self) -> Rows:
+        """Every row without its label, by the audit's columns for clusters, counts and weights where it has them."""
+        roles = self.reading.roles.only("task", "cluster", "count", "sample_weight")
         cluster = Levels.of(self.table.columns[roles.cluster]).codes if roles.cluster else None
-        rows = Rows(
-            self.study.task, np.zeros(len(self.table)), self.inputs.proba, Sampling(len(self.table), cluster=cluster)
-        )
-        return _collected(rows, self.table, roles).sampling
+        task = self.study.task
+        y = np.zeros((len(self.table), *self.study.rows.y.shape[1:]), dtype=self.study.rows.y.dtype)
+        sampling, time = Sampling(len(self.table), cluster=cluster), self.reading.time
+        rows = Rows(task, y, self.inputs.proba, sampling, self.inputs.forecast, time=time)
+        return as_collected(rows, roles, read_collection(self.table, roles))
 
-    def _roles(self, *names: str) -> Roles:
-        return with_named_weight(self.table, self.study.data.roles.only(*names).found_in(self.table))[1]
+    @property
+    def sampling(self) -> Sampling:
+        return self.rows.sampling
+
+    @cached_property
+    def _maturity(self) -> tuple[Waiting, BoolArray]:
+        """What is still to come, and the rows that are judged."""
+        waits, roles = self.reading.waits, self.reading.roles.only("task", "count")
+        if waits.all():
+            return Waiting(self.sampling.rows), ~waits
+        rows = self.rows if self.reading.is_pending else replace(self.rows, time=None)
+        return held_back(rows, np.ones(len(waits), dtype=bool), waits, roles, read_collection(self.table, roles))
+
+    @property
+    def waiting(self) -> Waiting:
+        return self._maturity[0]
+
+    @property
+    def is_early(self) -> bool:
+        """Whether the rows that are judged are only the first of many to get their label."""
+        return bool(self.waiting.immature) and self.waiting.early is None
 
     @cached_property
     def labelled(self) -> Rows | None:
-        """The rows that have their label so far, with calibrated probabilities."""
-        roles, table, task = self.study.data.roles, self.table, self.study.task
-        names = [table.find(name) for name in roles.columns(TRUTH_ROLES)]
-        if None in names or (roles.predicted and not table.find(roles.predicted)):
+        """The rows that are judged, with calibrated probabilities."""
+        if not len(positions := np.flatnonzero(self._maturity[1])):
             return None
-        blank = [pc.equal(pc.utf8_trim_whitespace(as_text(table.columns[str(name)])), "").to_numpy() for name in names]
-        positions = np.flatnonzero(~np.all(blank, axis=0))
-        if not len(positions):
-            return None
-        if missing := [
-            name
-            for name in roles.columns(("duration", "count") if roles.events else ("duration",))
-            if not table.find(name)
-        ]:
-            raise InputError(f"The batch's labels mean nothing without its column {listing(missing)}. Add it.")
-        own = self._roles(
-            "task", "classes", "positive", "predicted", "count", "sample_weight", "duration", "horizon", *TRUTH_ROLES
-        )
-        known, own, source = with_events_as_labels(table.take(positions), own)
-        y, problems, _ = read_truth(known, own)
-        if problems := [*known.problems, *problems]:
-            raise InputError(
-                f"{describe_problems(problems, known.row_numbers)}\nCorrect those labels, or leave them empty."
-            )
-        positions = positions[source]
+        known, roles, source = with_events_as_labels(self.table.take(positions), self.reading.roles)
+        y, positions = self.study.task.from_public(read_truth(known, roles)[0]), positions[source]
         # A batch is cut into the audit's groups, but for periods of dates, which move on.
         rules = [*map(self.study.data.group_rule, judged_columns(self.study))]
         kept = [rule for rule in rules if not rule.period] + ([self.pipeline.group] if self.pipeline.group else [])
-        features = Features(table, {rule.column: rule for rule in kept})
-        rows = Rows(task, np.zeros(len(table)), self.inputs.proba, self.sampling, self.inputs.forecast).take(positions)
-        rows = _collected(replace(rows, y=task.from_public(y), source=None), known, own)
+        features = Features(self.table, {rule.column: rule for rule in kept})
+        rows = as_collected(replace(self.rows.take(positions), y=y, source=None), roles, read_collection(known, roles))
         return replace(rows, features=features, source=positions)
 
     @property
     def labelled_rows(self) -> int:
-        return self.labelled.sampling.rows if self.labelled else 0
+        return self.sampling.rows - self.waiting.rows
 
     @cached_property
     def coverage(self) -> Coverage | None:
@@ -113,10 +122,3 @@ class Answered:
     @property
     def verdict(self) -> Verdict | None:
         return self.judgement.verdict if self.judgement else None
-
-
-def _collected(rows: Rows, table: Table, roles: Roles) -> Rows:
-    collected = read_collection(table, roles)
-    if collected.problems:
-        raise InputError(f"In the new batch: {describe_problems(collected.problems, table.row_numbers)}")
-    return as_collected(rows, roles, collected)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from calibkit.audit.batch.answered import Answered
+from calibkit.audit.batch.expectation import Expectation, expectation_of
 from calibkit.audit.batch.resemblance import Resemblance
 from calibkit.audit.batch.strangers import outliers_of
 from calibkit.audit.batch.weighting import Weighting, weigh
 from calibkit.audit.study import Study
 from calibkit.conformal.coverage_checks import Coverage
 from calibkit.conformal.outliers import Outliers
+from calibkit.core.roles import ReadOptions
 from calibkit.core.table import Table
 from calibkit.errors import InputError
-from calibkit.reading.reader import later_rows
+from calibkit.export.earlier import making_room
+from calibkit.reading.later import read_later
 from calibkit.settings import checked_share
 
 
@@ -27,14 +30,17 @@ class BatchOptions:
     outliers: str | None = None
     features: tuple[str, ...] = ()
     fdr: float = 0.1
+    # Where the batch is not written like the audited file.
+    reading: ReadOptions = ReadOptions()
 
 
 class Batch:
-    def __init__(self, study: Study, table: Table, options: BatchOptions) -> None:
+    def __init__(self, study: Study, table: Table, options: BatchOptions, labels: Table | None = None) -> None:
         checked_share("The false-discovery rate", options.fdr)
-        self.study, self.source, self.options = study, table, options
-        self.table = later_rows(table, study.data)
-        self.answered = Answered(study, self.table)
+        self.study, self.source, self.options, self.labels = study, table, options, labels
+        self.reading = read_later(table, study.data, options.reading, labels)
+        self.table = self.reading.table
+        self.answered = Answered(study, self.reading)
         if (options.weights or options.outliers) and not (
             study.rows.sampling.is_plain and self.answered.sampling.is_plain
         ):
@@ -53,6 +59,10 @@ class Batch:
         column = self.options.outliers
         return None if column is None else outliers_of(self.resemblance, column, self.options.fdr)
 
+    @cached_property
+    def expectation(self) -> Expectation | None:
+        return expectation_of(self.answered) if self.study.task.has_probabilities else None
+
     @property
     def coverage(self) -> Coverage | None:
         """Of the answers that the rows get: the weighted ones, where there are any."""
@@ -64,11 +74,17 @@ class Batch:
             added |= {"outlier_p_value": self.outliers.p_values, "outlier": self.outliers.flagged.astype(np.int8)}
         return added
 
+    def output(self) -> tuple[Table, dict[str, Any]]:
+        """The rows, and the columns that are added to them."""
+        added = self.columns()
+        return making_room(self.table, added), added
 
-def batch_of(study: Study, table: Table, options: BatchOptions) -> "Batch":
+
+def batch_of(study: Study, table: Table, options: BatchOptions, labels: Table | None = None) -> "Batch":
     """The last batch that was checked is remembered, with all that it has computed."""
     last = study.remember("last batch", dict[str, Batch], keep=1)
     known = last.get("batch")
-    if known is None or known.source is not table or (known.options, known.study.settings) != (options, study.settings):
-        known = last["batch"] = Batch(study, table, options)
+    is_same = known is not None and known.source is table and known.labels is labels
+    if known is None or not is_same or (known.options, known.study.settings) != (options, study.settings):
+        known = last["batch"] = Batch(study, table, options, labels)
     return known

@@ -15,6 +15,7 @@ from calibkit.core.numbers import parse_numbers
 from calibkit.core.roles import COLUMN_ROLES
 from calibkit.core.table import describe_problems
 from calibkit.errors import InputError, TooFewRows
+from calibkit.reading.dates import is_calendar
 from calibkit.stats.arrays import FloatArray, IntArray, top_class
 from calibkit.stats.streams import sample_rows
 from calibkit.stats.testing import holm
@@ -45,11 +46,22 @@ class Resemblance:
         self.new = len(self.study.data) + np.arange(len(self.table))
 
     @cached_property
-    def features(self) -> list[Feature]:
+    def _shared(self) -> list[str]:
         data = self.study.data
         reserved = {*data.roles.columns(tuple(set(COLUMN_ROLES) - {"group"})), data.given.id}
         reserved |= {data.table.find(name) for name in self._set_aside}
-        shared = [name for name in data.table.columns if name not in reserved and self.table.find(name)]
+        return [name for name in data.table.columns if name not in reserved and self.table.find(name)]
+
+    @cached_property
+    def calendar(self) -> list[str]:
+        """The columns that are not compared, because they only say that the batch is later."""
+        shared = [] if self._named else self._shared[:MAX_FEATURES]
+        return [name for name in shared if is_calendar(self.study.data.table, name)]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        data = self.study.data
+        shared = [name for name in self._shared if name not in self.calendar]
         names = [data.table.resolve(name) for name in self._named] or shared[:MAX_FEATURES]
         found = {name: shift.feature_of(name, data.table, self.table) for name in names}
         if self._named and (unusable := [name for name, feature in found.items() if feature is None]):

@@ -16,6 +16,8 @@ from calibkit.core.tasks import Conformal
 from calibkit.errors import InputError
 from calibkit.stats.order import weighted_thresholds
 
+COLLAPSED_SHARE, MOST_UNBOUNDED = 0.1, 0.25
+
 
 @dataclass(frozen=True)
 class Weighting:
@@ -24,6 +26,8 @@ class Weighting:
     calibration_rows: int
     unbounded_share: float
     coverage: Coverage | None
+    # Whether so few calibration rows resemble the batch that the answers cover only by being useless.
+    is_collapsed: bool
 
 
 def can_weight(study: Study) -> bool:
@@ -52,4 +56,6 @@ def weigh(answered: Answered, both: Resemblance, column: str) -> Weighting:
         raise InputError("Every calibration row has a weight of 0, so none of them speaks for the batch.")
     limits = weighted_thresholds(set_fitting.calibration_scores(study), old, new, predictor.thresholds.alpha)
     answer, worth = predictor.answer(answered.inputs, limits[:, None]), Sampling(len(old), weight=old).effective_rows
-    return Weighting(answer, worth, len(old), float(np.isinf(limits).mean()), answered.coverage_of(answer, worth))
+    unbounded = float(np.isinf(limits).mean())
+    is_collapsed = worth < max(COLLAPSED_SHARE * len(old), 2 / predictor.thresholds.alpha) or unbounded > MOST_UNBOUNDED
+    return Weighting(answer, worth, len(old), unbounded, answered.coverage_of(answer, worth), is_collapsed)

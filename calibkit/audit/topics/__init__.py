@@ -22,11 +22,11 @@ _IN_MENU_ORDER = (
     _page_only("report", "Audit", "Report and export", "description"),
     reliability.TOPIC,
     subgroups.TOPIC,
+    new_data.TOPIC,
     recalibrate.TOPIC,
     sets.TOPIC,
     coverage.TOPIC,
     risk.TOPIC,
-    new_data.TOPIC,
 )
 TOPICS = {topic.page: topic for topic in _IN_MENU_ORDER}
 

@@ -77,7 +77,10 @@ def judgement_text(study: Study, judged: Judgement, where: str = "") -> str:
     """The ECE with its standing, then whatever else keeps the rows from passing."""
     verdict = judged.verdict
     measured = f"the {study.task.ece_name(verdict.view)} is {with_interval(verdict.ece)}{where}"
-    return " ".join([f"{measured}: {STANDING[verdict.outcome]}.", *_other_faults(study, judged)])
+    standing = STANDING[verdict.outcome]
+    if verdict.outcome == "inconclusive" and verdict.ece.low > study.settings.tolerance:
+        standing = f"above the tolerance, though chance can do that to one of {len(study.task.judged_views):,} labels"
+    return " ".join([f"{measured}: {standing}.", *_other_faults(study, judged)])
 
 
 def _other_faults(study: Study, judged: Judgement) -> Iterator[str]:

@@ -9,6 +9,7 @@ from calibkit.audit.finding import VERDICT_LEVELS, Finding, first_few, with_inte
 from calibkit.audit.study import Study, if_available, lazy
 from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
 from calibkit.audit.topics.judged import rare_finding, rare_json, tally, validation_json
+from calibkit.audit.topics.new_data import periods_json
 from calibkit.audit.topics.subgroups import groups_json
 from calibkit.core.events import View
 from calibkit.metrics.evidence import SEVERITY, fails, judge
@@ -171,6 +172,7 @@ def _calibration(study: Study) -> Json | None:
         "decomposition": as_json(quality.ranking(study).decomposition),
         "by_class": by_class or None,
         "by_group": groups_json(study, calibration.subgroups(study, data.roles.group)),
+        "by_period": periods_json(study),
     }
 
 

@@ -9,6 +9,7 @@ from calibkit.audit.topic import Json, Topic, as_json, needs_probabilities
 from calibkit.audit.topics.judged import group_name, rare_json, rare_tally, validation_json
 from calibkit.metrics.evidence import mean_estimate, worst
 from calibkit.metrics.subgroups import RankedGroup
+from calibkit.metrics.validation_table import Validation
 from calibkit.wording import count, decimal, quote
 
 PAGE = "subgroups"
@@ -20,7 +21,7 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
     counted = [group for group in groups if not group.is_single_value or group.verdict == "fail"]
     of_all = count(len(counted), *study.task.words.group)
     if shown := failing or [group for group in groups if group.is_suspect]:
-        parts = first_few([f"{group_name(study.task, group)} ({_fault(study, group)})" for group in shown])
+        parts = first_few([f"{group_name(study.task, group)} ({fault_of(study, group)})" for group in shown])
         if failing:
             return Finding(
                 "subgroup-miscalibrated", "fail", f"Not calibrated in {len(failing):,} of {of_all}: {parts}.", PAGE
@@ -35,7 +36,7 @@ def judge_groups(study: Study, groups: list[RankedGroup]) -> Finding:
     return Finding("subgroups-pass", "pass", f"All {of_all} are within the tolerance.", PAGE)
 
 
-def _fault(study: Study, group: RankedGroup) -> str:
+def fault_of(study: Study, group: RankedGroup) -> str:
     table = group.evidence.table
     if group.rare and (group.rare.outcome == "fail" or table.ece <= study.settings.tolerance):
         return f"the rare outcome happened {rare_tally(group.rare)}"
@@ -70,17 +71,20 @@ def groups_json(study: Study, ranked: list[RankedGroup]) -> Json:
         views.setdefault((group.column, group.name), []).append(group)
     found: Json = {}
     for (column, name), each in views.items():
-        found.setdefault(column, {})[name] = {
-            "rows": int(each[0].evidence.table.sampled.sum()),
-            "ece": as_json(
-                each[0].evidence.estimate if len(each) == 1 else mean_estimate([one.evidence for one in each])
-            ),
-            "adjusted_p_value": min(one.p_value for one in each),
-            "verdict": worst(one.verdict for one in each),
-            "rare": rare_json(each[0].rare),
-            **validation_json(validating.of_group(study, each[0])),
-        }
+        found.setdefault(column, {})[name] = group_json(each, validating.of_group(study, each[0]))
     return found
+
+
+def group_json(views: list[RankedGroup], figures: Validation) -> Json:
+    first = views[0].evidence
+    return {
+        "rows": int(first.table.sampled.sum()),
+        "ece": as_json(first.estimate if len(views) == 1 else mean_estimate([each.evidence for each in views])),
+        "adjusted_p_value": min(each.p_value for each in views),
+        "verdict": worst(each.verdict for each in views),
+        "rare": rare_json(views[0].rare),
+        **validation_json(figures),
+    }
 
 
 TOPIC = Topic(

@@ -90,6 +90,7 @@ def _data(study: Study) -> Json:
         "rows": study.rows.sampling.rows,
         "effective_rows": study.rows.sampling.effective_rows,
         "rows_dropped": data.rows_dropped,
+        "rows_pending": data.waiting.rows,
         "classes": study.task.classes or None,
         "positive": data.positive,
         "sha256": data.sha256,

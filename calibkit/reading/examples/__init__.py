@@ -15,10 +15,15 @@ class Example:
     file: str
     roles: Roles = Roles()
     batch: str | None = None
+    pending: bool = False
+
+    @property
+    def is_over_time(self) -> bool:
+        return bool(self.batch or self.roles.time)
 
     @property
     def options(self) -> ReadOptions:
-        return ReadOptions(roles=self.roles)
+        return ReadOptions(roles=self.roles, pending=self.pending)
 
 
 TWO_MODELS = Example(
@@ -41,6 +46,13 @@ EXAMPLES = (
         "Diabetes progression", "Regression, with the model's own 90% bounds.", "diabetes.csv", Roles(group=("sex",))
     ),
     Example("Digit properties", "Multilabel: even, large, prime and looped can all apply at once.", "digit_labels.csv"),
+    Example(
+        "Loans by month",
+        "A model that drifts in its second year, with the latest labels still to come. Simulated.",
+        "loans.csv",
+        Roles(time="issued"),
+        pending=True,
+    ),
     Example(
         "A shifted batch",
         "An audit, and later rows with fainter writing and a few corrupted scans.",

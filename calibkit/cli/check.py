@@ -1,0 +1,78 @@
+"""`calibkit check`: an audit's promises, against a later batch."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from calibkit.audit.batch.batch import Batch, BatchOptions
+from calibkit.audit.topics.batch import batch_gate, batch_summary
+from calibkit.cli.gate import close_gate, gate_options, require_gate
+from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
+from calibkit.cli.output import json_text, write_rows
+from calibkit.core.roles import SCALES, ReadOptions
+from calibkit.reading.formats import read_table
+from calibkit.reading.writing import write_whole
+from calibkit.report.terminal import render_text
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.argument("batch", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
+@click.option("-o", "--output", type=FILE, help="Write the batch's rows with their answers, as CSV.")
+@click.option(
+    "--weights",
+    metavar="COL|auto",
+    help="Reweight the calibration rows: by a column of both files, or by a classifier.",
+)
+@click.option(
+    "--outliers", metavar="COL|auto", help="Flag outliers: by an anomaly score in both files, or by a detector."
+)
+@click.option(
+    "--feature",
+    "features",
+    metavar="COL",
+    multiple=True,
+    help="A column to compare and learn from. Default: all shared ones.",
+)
+@click.option("--fdr", type=float, default=BatchOptions.fdr, help="The share of outlier flags that may be false.")
+@click.option("--batch-labels", type=FILE, help="A file that holds the batch's labels.")
+@click.option("--batch-id", metavar="COL", help="The column that joins those labels to the batch.")
+@click.option("--batch-label", metavar="COL", multiple=True, help="The batch's label, if it has another name there.")
+@click.option("--batch-proba", metavar="COL", multiple=True, help="Its outputs, if they have other names. Repeatable.")
+@click.option("--batch-scale", type=click.Choice(SCALES), help="Its scale, if that is not the audited file's.")
+@click.option("--report", type=FILE, help="Write the audit and the batch as a self-contained HTML report.")
+@gate_options
+@audit_options
+def check(
+    file: Path, batch: Path, as_json: bool, output: Path | None, gate: bool, strict: bool, **options: Any
+) -> None:
+    """Check whether the audit of FILE still holds on a later BATCH."""
+    require_gate(gate, strict)
+    labels, report = options.pop("batch_labels"), options.pop("report")
+    refuse_overwriting([output, report], [file, labels])
+    refuse_overwriting([report], [batch])
+    reading = ReadOptions.from_dict({name: options.pop(f"batch_{name}") for name in ("id", "label", "proba", "scale")})
+    chosen = BatchOptions(
+        **{name: options.pop(name) for name in ("weights", "outliers", "features", "fdr")}, reading=reading
+    )
+    study = open_study(file, options, with_hash=report is not None)
+    checked = Batch(study, read_table(batch), chosen, labels and read_table(labels))
+    if as_json:
+        text = json_text(batch_summary(checked))
+    else:
+        from calibkit.report.sections.batch import batch_section
+
+        text = render_text([batch_section(checked, batch.name)])
+    if output:
+        write_rows(*checked.output(), output)
+    if report:
+        from calibkit.report.document import full_report
+        from calibkit.report.html import render_report
+        from calibkit.report.sections.batch import batch_section
+
+        write_whole(report, render_report(full_report(study, [batch_section(checked, batch.name)])).encode())
+    click.echo(text)
+    if gate:
+        close_gate([each.code for each in batch_gate(checked, strict)])

@@ -1,0 +1,210 @@
+"""Dates in their usual spellings. A time of day or a zone is ignored: a row belongs to the date that is written."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calibkit.core.numbers import parse_numbers
+from calibkit.core.table import Table
+from calibkit.core.text import Levels, as_text, shortest_number, words
+from calibkit.errors import InputError, Question
+from calibkit.wording import quote
+
+ZONE = r"( ?(Z|UTC|[A-Z]{1,3}T))?( ?[+-]\d\d(:?\d\d)?)?"
+CLOCK = r"(?i)(T|,? +|:|_)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\.?)?" + ZONE
+COMPACT_CLOCK = r"^(\d{8})[T_ ]?\d{6}Z?$"
+MONTH_NAMES = (
+    "january januar janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+FILLER = re.compile(r"st|nd|rd|th|of|de|m|[年月日]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+TIME_WORDS = {"date", "datetime", "timestamp", "ts", "dt", "time", "day", "week", "month", "quarter", "year"}
+TIME_WORDS |= {"period", "season", "vintage", "yyyymm", "yyyymmdd", "wk", "yr", "qtr"}
+# Before one of those, these make an amount or a cycle, such as "lead_time" or "day_of_week", and no date.
+NOT_CALENDAR = {"of", "per", "since", "to", "lead", "response", "wait", "birth", "built", "spend", "count", "total"}
+# Seconds since 1970, from 1973 to 2100, and a spreadsheet's day numbers, from 1968 to 2064.
+EPOCH_SECONDS, SERIAL_DAYS = (1e8, 4.2e9), (25_000, 60_000)
+ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+SAMPLED_CELLS = 200
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """The first day of what a cell names, and whether that is a day, a week, a month, a quarter or a year."""
+
+    day: date
+    span: str = "day"
+
+
+@dataclass(frozen=True)
+class Dates:
+    """`stamps` has an entry for each of the `cells`' values, and None for one that is no date."""
+
+    cells: Levels
+    stamps: list[Stamp | None]
+    notice: str = ""
+
+    @property
+    def share_read(self) -> float:
+        """Of the cells that are filled."""
+        counts = self.cells.counts
+        filled = counts @ np.array([bool(name) for name in self.cells.names])
+        return float(counts @ np.array([each is not None for each in self.stamps]) / max(filled, 1))
+
+
+def read_dates(table: Table, column: str, order: str | None = None) -> Dates:
+    """Asks where day and month could be swapped in every cell."""
+    text, notice = _counted_days(table, column) or (as_text(table.columns[column]), "")
+    text = pc.replace_substring_regex(pc.replace_substring_regex(text, CLOCK, ""), COMPACT_CLOCK, r"\1")
+    cells = Levels.of(text).renamed(shortest_number)
+    readings = {each: [_stamp(name, each) for name in cells.names] for each in _orders(cells.names, order)}
+    read = {each: sum(stamp is not None for stamp in stamps) for each, stamps in readings.items()}
+    best = {each: stamps for each, stamps in readings.items() if read[each] == max(read.values())}
+    chosen, stamps = next(iter(best.items()))
+    for other in ("day-first", "month-first"):
+        pairs = zip(cells.names, stamps, readings.get(other, stamps), strict=True)
+        if chosen != "year-first" and (odd := next((name for name, own, its in pairs if its and not own), None)):
+            raise InputError(
+                f"Column {quote(column)} mixes dates that have the day first with ones that have the month first, "
+                f"such as {quote(odd)}. Write them all one way."
+            )
+    for position, name in enumerate(cells.names):
+        meanings = {each: stamp.day for each, found in best.items() if (stamp := found[position])}
+        if len(set(meanings.values())) > 1:
+            choices = {f"{day.day} {day:%B %Y}": {"date_order": each} for each, day in reversed(meanings.items())}
+            raise Question(
+                f"In column {quote(column)}, is {quote(name)} {' or '.join(reversed(choices))}? "
+                "No date shows which of the day and the month comes first.",
+                f"Say so with --date-order {' or '.join(meanings)}.",
+                dict(reversed(choices.items())),
+            )
+    return Dates(cells, stamps, notice)
+
+
+def month_of(word: str) -> int | None:
+    """From its name, or three or more letters of that."""
+    fitting = [
+        number
+        for number, names in enumerate(MONTH_NAMES, 1)
+        if any(name.startswith(word.casefold()) for name in names.split())
+    ]
+    return fitting[0] if len(word) >= 3 and len(fitting) == 1 else None
+
+
+def is_calendar(table: Table, column: str) -> bool:
+    """Whether a column says when: it holds dates, or is named like "month"."""
+    said = set(words(column))
+    is_named = bool(said & TIME_WORDS) and not said & NOT_CALENDAR
+    if is_named and (said - {"time"}) & TIME_WORDS and said <= TIME_WORDS | {"id", "no", "num", "number", "index"}:
+        return True
+    head = Table({column: table.columns[column].slice(0, SAMPLED_CELLS)}, np.arange(0))
+    numbers = parse_numbers(head, column).values
+    if np.isfinite(numbers).any() and not (is_named or "at" in said):
+        return False
+    ends_in_period = is_named and words(column)[-1] in ("week", "month", "quarter", "year")
+    if ends_in_period and (numbers % 1 == 0).all() and ((numbers >= 1) & (numbers <= 53)).all():
+        return True
+    try:
+        dates = read_dates(head, column)
+    except InputError:
+        return True
+    return dates.share_read >= 0.9 or (is_named and all(map(month_of, dates.cells.names)))
+
+
+def _counted_days(table: Table, column: str) -> tuple[pa.ChunkedArray, str] | None:
+    """Numbers that count from an epoch, as ISO dates."""
+    if pa.types.is_temporal(table.columns[column].type):
+        return None
+    head = Table({column: table.columns[column].slice(0, SAMPLED_CELLS)}, np.arange(0))
+    if not np.isfinite(parse_numbers(head, column).values).any():
+        return None
+    values = parse_numbers(table, column).values
+    middle = float(np.median(values[np.isfinite(values)]))
+    if SERIAL_DAYS[0] <= middle <= SERIAL_DAYS[1]:
+        days, what = values - 25_569, "a spreadsheet's day numbers"
+    elif per_second := next((10**k for k in (0, 3, 6, 9) if EPOCH_SECONDS[0] <= middle / 10**k <= EPOCH_SECONDS[1]), 0):
+        days, what = values / per_second / 86_400, "Unix time, in UTC"
+    else:
+        return None
+    is_date = np.abs(days) < 80_000
+    whole = pa.array(np.floor(np.where(is_date, days, 0)).astype(np.int32), mask=~is_date).cast(pa.date32())
+    return as_text(pa.chunked_array([whole])), f"Column {quote(column)} was read as {what}."
+
+
+def _orders(cells: Sequence[str], given: str | None) -> list[str]:
+    if given:
+        return [given]
+    filled = [cell for cell in cells if cell]
+    # No country writes the month first with dots.
+    if all(re.fullmatch(r"\d\d?\. ?\d\d?\. ?\d+", cell) for cell in filled) and all(
+        _stamp(c, "day-first") for c in filled
+    ):
+        return ["day-first"]
+    is_short = any(re.fullmatch(r"\d\d-\d\d-\d\d", cell) for cell in filled)
+    return list(ORDERS) if is_short else ["day-first", "month-first"]
+
+
+def _stamp(cell: str, order: str) -> Stamp | None:
+    parts = [part for part in re.findall(r"\d+|[^\W\d_]+", cell.casefold()) if not FILLER.fullmatch(part)]
+    numbers, names = [part for part in parts if part.isdecimal()], [part for part in parts if not part.isdecimal()]
+    try:
+        return _with_word(numbers, names[0]) if len(names) == 1 else None if names else _of_numbers(numbers, order)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _with_word(numbers: list[str], word: str) -> Stamp | None:
+    if not 1 <= len(numbers) <= 2:
+        return None
+    year, *rest = numbers if len(numbers[0]) == 4 else numbers[::-1]
+    if month := month_of(word):
+        return Stamp(date(_year(year), month, int(rest[0]))) if rest else Stamp(date(_year(year), month, 1), "month")
+    if rest and word == "q":
+        return Stamp(date(_year(year), 3 * int(rest[0]) - 2, 1), "quarter")
+    if rest and word in ("w", "wk", "week", "kw"):
+        return Stamp(date.fromisocalendar(_year(year), int(rest[0]), 1), "week")
+    return None
+
+
+def _of_numbers(numbers: list[str], order: str) -> Stamp | None:
+    if len(numbers) == 1 and len(digits := numbers[0]) in (4, 6, 8):
+        numbers = [part for part in (digits[:4], digits[4:6], digits[6:]) if part]
+    if len(numbers) == 3:
+        year, month, day = (numbers[place] for place in ORDERS["year-first" if len(numbers[0]) == 4 else order])
+        return Stamp(date(_year(year), int(month), int(day)))
+    if not 1 <= len(numbers) <= 2 or max(map(len, numbers)) != 4:
+        return None
+    year, *rest = sorted(numbers, key=len, reverse=True)
+    return Stamp(date(_year(year), int(rest[0]), 1), "month") if rest else Stamp(date(_year(year), 1, 1), "year")
+
+
+def _year(digits: str) -> int:
+    """Two digits run from 1969 to 2068, as in POSIX."""
+    year = int(digits) + (2000 if int(digits) < 69 else 1900) if len(digits) == 2 else int(digits)
+    if not 1800 <= year <= 2200:
+        raise ValueError(digits)
+    return year
+
+
+def period_name(day: date, period: str) -> str:
+    """Its ISO name, which sorts in the order of time."""
+    if period == "week":
+        return f"{day:%G-W%V}"
+    if period == "quarter":
+        return f"{day.year}-Q{(day.month + 2) // 3}"
+    return day.isoformat()[: {"day": 10, "month": 7, "year": 4}[period]]

@@ -1,0 +1,104 @@
+"""A time column, cut into periods."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from calibkit.core.groups import MAX_GROUPS
+from calibkit.core.numbers import parse_numbers
+from calibkit.core.roles import Roles
+from calibkit.core.table import Problem, Table, arrow_column
+from calibkit.core.text import Levels
+from calibkit.errors import InputError
+from calibkit.reading.dates import Dates, month_of, period_name, read_dates
+from calibkit.stats.arrays import BoolArray, FloatArray
+from calibkit.wording import quote
+
+SPANS = ("day", "week", "month", "quarter", "year")
+# Left to choose, it takes the shortest period that makes at most this many, with at least this many rows in each.
+MOST_CHOSEN, FEWEST_ROWS = 60, 200
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Each row's period, with the names in the order of time. `length` is one of SPANS, or "value"."""
+
+    levels: Levels | None = None
+    length: str | None = None
+    problems: list[Problem] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def read_periods(table: Table, roles: Roles, count: FloatArray | None = None) -> Periods:
+    """`count` is how many cases each row stands for."""
+    column, length = roles.time, roles.period or "auto"
+    if column is None:
+        if roles.period or roles.date_order:
+            raise InputError(f"--{'period' if roles.period else 'date-order'} needs the column of dates. Add --time.")
+        return Periods()
+    dates = read_dates(table, column, roles.date_order)
+    if length == "value" or (length == "auto" and dates.share_read < 0.5):
+        found = _by_value(table, column, dates)
+    else:
+        found = _by_calendar(table, column, dates, length, len(table) if count is None else float(count.sum()))
+    assert found.levels is not None
+    if (periods := sum(map(bool, found.levels.names))) > MAX_GROUPS:
+        remedy = "Give dates, or fewer values." if dates.share_read < 0.5 else "Choose a longer --period."
+        raise InputError(f"Column {quote(column)} makes {periods:,} periods, and the limit is {MAX_GROUPS:,}. {remedy}")
+    return found
+
+
+def _by_calendar(table: Table, column: str, dates: Dates, length: str, rows: float) -> Periods:
+    stamps = [each for each in dates.stamps if each]
+    if not stamps:
+        raise InputError(
+            f"Column {quote(column)} holds no dates (the first cell is {quote(dates.cells.names[0])}), so it has no "
+            f"{length}s. Write dates such as 2026-03-31, or use --period value."
+        )
+    possible = SPANS[max(SPANS.index(each.span) for each in stamps) :]
+    if length == "auto":
+        sizes = {span: len({period_name(each.day, span) for each in stamps}) for span in possible}
+        most = max(min(MOST_CHOSEN, rows / FEWEST_ROWS), min((size for size in sizes.values() if size > 1), default=1))
+        wanted = max((size for size in sizes.values() if size <= most), default=1)
+        # Dates that are each the first of their month are months.
+        length = [span for span, size in sizes.items() if size == wanted][-1 if wanted > 1 else 0]
+    elif length not in possible:
+        raise InputError(f"Column {quote(column)} names {possible[0]}s, so it has no {length}s. Use a longer --period.")
+    names = [period_name(each.day, length) if each else "" for each in dates.stamps]
+    levels = Levels(tuple(names), dates.cells.codes).renamed(str)
+    problems = table.cell_problem(column, "no date", _is_unnamed(levels), "Write dates such as 2026-03-31.")
+    return Periods(_sorted(levels, list(levels.names)), length, problems, [dates.notice] if dates.notice else [])
+
+
+def _by_value(table: Table, column: str, dates: Dates) -> Periods:
+    levels = Levels.of(table.columns[column]).folded()
+    names, notices = levels.names, []
+    is_blank = np.array([not name for name in names])
+    numbers = parse_numbers(Table({column: arrow_column(list(names))}, np.arange(0)), column).values
+    keys: list[Any]
+    if (np.isfinite(numbers) | is_blank).all():
+        keys = [*np.nan_to_num(numbers)]
+    elif dates.share_read == 1:
+        own = [dates.stamps[code] for code in dates.cells.codes[np.unique(levels.codes, return_index=True)[1]]]
+        keys = [(stamp.day.toordinal() if stamp else 0, name) for stamp, name in zip(own, names, strict=True)]
+    elif all(month_of(name) for name in names if name):
+        keys = [month_of(name) or 0 for name in names]
+    elif len({re.sub(r"\d+", "0", name) for name in names if name}) == 1:
+        keys = [[int(part) for part in re.findall(r"\d{1,18}", name)] for name in names]
+    else:
+        keys = [*range(len(names))]
+        notices = [
+            f"Column {quote(column)} holds no dates, so its values are taken in the order that they first appear."
+        ]
+    return Periods(_sorted(levels, keys), "value", table.cell_problem(column, "no time", _is_unnamed(levels)), notices)
+
+
+def _is_unnamed(levels: Levels) -> BoolArray:
+    return np.array([not name for name in levels.names])[levels.codes]
+
+
+def _sorted(levels: Levels, keys: list[Any]) -> Levels:
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return Levels(tuple(levels.names[position] for position in order), np.argsort(order)[levels.codes])
