@@ -53,11 +53,11 @@ if loaded.preview is not None:
             roles_form(upload.options, loaded, upload.token, partial(columns.correct, upload))
             columns.labels_drop_zone(upload)
     collection_form.ask(upload, loaded)
-if loaded.data and not loaded.error:
-    with first_answer:
-        draw(Answer((decided := decision(study)).text, decided.level, decided.title))
 expiry = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(upload.expires))
 draw(Note(f"{upload.name} is kept on this server until {expiry}. Save the audit to keep it for good."))
 intake.drop_zone("Drag in another file", "data", state.begin)
 with st.expander("Or try an example"):
     intake.examples(then="summary")
+if loaded.data and not loaded.error:
+    with first_answer:
+        draw(Answer((decided := decision(study)).text, decided.level, decided.title))
