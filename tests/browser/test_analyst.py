@@ -55,7 +55,7 @@ def test_a_question_is_answered_with_a_click_and_roles_can_be_corrected(page, se
 def test_the_dashboard_the_report_and_the_json_agree(page, server, rng, write, tmp_path):
     path = write(frame_of("multiclass", rng, 1500).to_csv(index=False))
     press(go(drop(visit(page, server), path), "recalibrate"), "Use ")
-    shown, said = metrics(go(page, "summary")), text(page)
+    shown, said = metrics(unfold(go(page, "summary"))), text(page)
     go(page, "report")
     report, settings = (download(page, f"Download the {kind}", tmp_path) for kind in ("report", "settings"))
     export = download(page, "Download the export", tmp_path)
@@ -105,6 +105,30 @@ def test_risk_control_joins_the_export_with_edited_costs(page, server, tmp_path)
     settle(page).get_by_text("Add to the report and export").click()
     export = json.loads(download(go(settle(page), "report"), "Download the export", tmp_path).read_text())
     assert (export["risk"]["loss"], export["risk"]["costs"]) == ("class-cost", [4] + [1] * 9)
+
+
+def test_a_threshold_and_a_promise_survive_a_reload_and_reach_the_export(page, server, write, tmp_path):
+    rows = "".join(f"{n},{row}\n" for n, row in enumerate(["0.6,1"] * 600 + ["0.6,0"] * 1400 + ["0.01,0"] * 2000))
+    go(drop(visit(page, server), write(f"case_id,p,y\n{rows}")), "risk")
+    assert "worse than acting on no row" in text(type_in(page, "Act from a probability of", 0.5))
+    assert metrics(page)["Right when flagged"] == "30.0%"
+    page.get_by_text("When not to answer").click()
+    assert metrics(type_in(settle(page), "Accuracy to promise", 0.95))["Lowest confidence answered"] == "0.99"
+    page.reload()
+    assert "Acting from 50% is worse" in text(go(settle(page), "summary"))
+    export = json.loads(download(go(page, "report"), "Download the export", tmp_path).read_text())
+    assert (export["decision"]["threshold"], export["abstention"]["threshold"]) == (0.5, 0.99)
+    tested = pd.read_csv(download(go(page, "sets"), "Download all test rows", tmp_path))
+    assert (tested.uploaded_1 == 0.6).tolist() == (tested.case_id < 2000).tolist() == (tested.decision == 1).tolist()
+
+
+def test_the_summary_answers_in_its_first_screen_and_the_report_holds_the_comparison(page, server, tmp_path):
+    page.set_viewport_size({"width": 1366, "height": 768})
+    go(open_example(page, server, "Tumour diagnosis"), "summary")
+    assert len(text(page).split()) < 200
+    parts = page.locator(".ck-answer, .ck-tile, .js-plotly-plot").all()
+    assert len(parts) == 7 and all(box["y"] + box["height"] <= 768 for box in (each.bounding_box() for each in parts))
+    assert "Paired difference" in download(go(page, "report"), "Download the report", tmp_path).read_text()
 
 
 def test_a_shifted_batch_is_reweighted_and_its_outliers_are_flagged(page, server, tmp_path):

@@ -35,7 +35,7 @@ def test_a_real_file_needs_no_clicks_and_every_page_and_fold_renders(page, serve
 
 def test_a_top_label_file_gets_what_applies_and_the_reason_for_the_rest(page, server, rng, write):
     drop(visit(page, server), write(frame_of("top-label", rng).to_csv(index=False)))
-    assert set(PAGES) - set(menu(page)) == {"sets", "coverage", "risk"}
+    assert set(PAGES) - set(menu(page)) == {"sets", "coverage"}
     assert_every_page_answers(page)
     assert "need every class's probability" in text(visit(page, go(page, "new_data").url.replace("new_data", "sets")))
 
