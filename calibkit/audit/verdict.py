@@ -48,7 +48,7 @@ REASONS = {
         "Audit more events, or accept a looser relative tolerance.",
     ),
     "subgroup-suspect": ("some groups look miscalibrated", "Audit more rows of those groups."),
-    "map-inconclusive": ("the chosen map is undecided", MORE_ROWS),
+    "map-inconclusive": ("the chosen map is undecided", "Try another map, or audit more rows to judge this one."),
     "maps-too-few-rows": ("the chosen map could not be tested", MORE_ROWS),
     "conformal-too-few-rows": ("coverage could not be measured", MORE_ROWS),
     "coverage-inconclusive": ("coverage has too few rows", MORE_ROWS),

@@ -125,9 +125,10 @@ def _tiles(block: blocks.Tiles, key: str, links: bool) -> None:
         for item in block.items:
             layout: dict[str, Any] = {"horizontal": True, "vertical_alignment": "center", "wrap": False}
             with st.container(border=True, key=f"tile-{key}-{item.title}", **layout):
-                st.html(fragment("tile", item, not links))
                 if links:
-                    link_to(item.page, item.title)
+                    with st.container(width=122):
+                        link_to(item.page, item.title)
+                st.html(fragment("tile", item, not links))
 
 
 def _findings(block: blocks.Findings, links: bool) -> None:

@@ -89,7 +89,7 @@ def decision_curve(event: Event, thresholds: FloatArray) -> DecisionCurve:
         thresholds,
         value,
         value - np.hypot(reach * (ppv - ppv_low), np.where(gain > 0, fewer, more)),
-        value + np.hypot(reach * (ppv_high - ppv), np.where(gain > 0, more, fewer)),
+        np.minimum(value + np.hypot(reach * (ppv_high - ppv), np.where(gain > 0, more, fewer)), most),
         sampling.average(event.hit),
         helps=(ppv_low > thresholds) & (left_high < thresholds),
         worse_than_none=ppv_high < thresholds,

@@ -111,7 +111,7 @@ def test_a_threshold_and_a_promise_survive_a_reload_and_reach_the_export(page, s
     rows = "".join(f"{n},{row}\n" for n, row in enumerate(["0.6,1"] * 600 + ["0.6,0"] * 1400 + ["0.01,0"] * 2000))
     go(drop(visit(page, server), write(f"case_id,p,y\n{rows}")), "risk")
     assert "worse than acting on no row" in text(type_in(page, "Act from a probability of", 0.5))
-    assert metrics(page)["Right when flagged"] == "30.0%"
+    assert metrics(page)["Right if flagged"] == "30.0%"
     page.get_by_text("When not to answer").click()
     assert metrics(type_in(settle(page), "Accuracy to promise", 0.95))["Lowest confidence answered"] == "0.99"
     page.reload()

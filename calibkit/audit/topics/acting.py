@@ -52,7 +52,9 @@ def findings(study: Study) -> Iterator[Finding]:
 
 def helps_text(curve: DecisionCurve) -> str:
     helps = _ranges(curve, curve.helps)
-    return f"The model helps at thresholds {helps}" if helps else "The model is not shown to help at any threshold"
+    return (
+        f"Acting on the model helps {helps}" if helps else "Acting on the model is not shown to help at any threshold"
+    )
 
 
 def ranges_text(curve: DecisionCurve) -> str:
@@ -61,15 +63,18 @@ def ranges_text(curve: DecisionCurve) -> str:
 
 
 def _ranges(curve: DecisionCurve, holds: BoolArray) -> str:
-    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
-    runs = [(curve.thresholds[start], curve.thresholds[end - 1]) for start, end in edges]
+    runs = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2).tolist()
     # A lone threshold beside longer runs is noise at their edge.
-    runs = [(low, high) for low, high in runs if low < high] or runs
-    spans = [
-        f"from {threshold_text(low)} to {threshold_text(high)}" if low < high else f"at {threshold_text(low)}"
-        for low, high in runs
-    ]
-    return " and ".join(spans) if len(spans) < 4 else f"{', '.join(spans[:3])} and at some higher ones"
+    runs = [(start, end) for start, end in runs if end - start > 1] or runs
+
+    def span(start: int, end: int) -> str:
+        low, high = (threshold_text(curve.thresholds[each]) for each in (start, end - 1))
+        return f"at {low}" if low == high else f"from {low} to {high}"
+
+    if len(runs) > 2:
+        first, last = runs[0][0], runs[-1][1]
+        return f"{'mostly' if holds[first:last].mean() > 0.5 else 'here and there'} {span(first, last)}"
+    return " and ".join(span(*run) for run in runs)
 
 
 def decision_json(study: Study) -> Json | None:

@@ -29,8 +29,8 @@ def blocks(study: Study, view: View | None = None) -> Iterator[Block]:
     shares = {
         "Sensitivity": found.sensitivity,
         "Specificity": found.specificity,
-        "Right when flagged": found.ppv,
-        "Right when not flagged": found.npv,
+        "Right if flagged": found.ppv,
+        "Right if not": found.npv,
     }
     counts = [
         ["Acted on", *_per_thousand(found.caught, found.false_alarms)],

@@ -64,13 +64,21 @@ def diagram(study: Study, view: View, style: str | None = None) -> Figure:
         caption = f"{rows} A kernel-smoothed curve, drawn where there are rows. Smooth ECE: {decimal(curve.ece)}."
         return Figure(lambda: figures.smooth(curve, evidence.table, named), caption)
     if style == "Log-odds":
-        zoomed = BinEvidence(calibration.log_odds_table(study, view).pooled(figures.POOLED_ROWS), evidence.inflation)
+        table = _with_ends_joined(calibration.log_odds_table(study, view))
+        zoomed = BinEvidence(table.pooled(figures.POOLED_ROWS), evidence.inflation)
         caption = f"{rows} Log-odds axes and bins spread out the ends. A share of 0% or 100% stands at the edge."
         return Figure(lambda: figures.zoomed(zoomed, named), caption)
     caption = f"{rows} Points below the diagonal promise more than happens; outside the grey band, by more than chance."
     if evidence.table.sampled.min() < figures.POOLED_ROWS:
         caption += f" {figures.POOLING}"
     return Figure(lambda: figures.binned(evidence, named), caption)
+
+
+def _with_ends_joined(table: BinTable) -> BinTable:
+    """Bins at either end in which not one case is expected or seen would each draw a bar from edge to edge."""
+    below = np.cumsum(np.maximum(table.expected, table.hits))[:-1]
+    above = np.cumsum((table.rows - np.minimum(table.expected, table.hits))[::-1])[-2::-1]
+    return table.joined(np.flatnonzero(np.append(True, (below >= 1) & (above[: len(below)] >= 1))))
 
 
 def three_eces(study: Study) -> dict[str, Ece]:

@@ -5,6 +5,7 @@ import math
 from calibkit.audit import abstaining, acting, calibration, recalibration, scales, set_fitting, slices
 from calibkit.audit.finding import LEVELS, STANDING, VERDICT_LEVELS, Finding
 from calibkit.audit.study import Study, if_available
+from calibkit.audit.topics import new_data
 from calibkit.audit.topics.acting import RIVALS, helps_text, threshold_text
 from calibkit.audit.topics.coverage import slice_name
 from calibkit.audit.topics.judged import group_name
@@ -88,8 +89,8 @@ def _covered_groups(study: Study) -> Tile:
 
 
 def _time(study: Study) -> Tile:
-    level, text = (OPEN, "No dates. Add a later batch to check.")
-    return Tile("Over time", level, text, "new_data")
+    level, text = new_data.tile(study) or (OPEN, "No dates. Add a later batch to check.")
+    return Tile("Over time", level, f"{text.rstrip('.')}.", "new_data")
 
 
 def _coverage(study: Study, found: list[Finding]) -> Tile:
@@ -134,5 +135,5 @@ def _decision(study: Study, found: list[Finding]) -> Tile:
     if parts:
         return Tile("Decision", _level(found, "risk"), " ".join(parts), "risk")
     if len(views := study.task.outcome_views) == 1:
-        return Tile("Decision", OPEN, f"{helps_text(acting.curve(study, views[0]))}. Choose yours.", "risk")
+        return Tile("Decision", OPEN, f"{helps_text(acting.curve(study, views[0]))}. Choose a threshold.", "risk")
     return Tile("Decision", OPEN, "Choose where to act." if views else "Choose an accuracy to promise.", "risk")
