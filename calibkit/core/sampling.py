@@ -13,6 +13,8 @@ from calibkit.stats import intervals
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.intervals import TAIL, Estimate, Z
 
+FEWEST_DEGREES = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
@@ -161,7 +163,11 @@ class Sampling:
         if self.stratum is not None:
             sizes = np.bincount(self.stratum, self.count)
             terms = terms - (np.bincount(self.stratum, self.counted(terms)) / np.maximum(sizes, 1))[self.stratum]
-        return float(self.counted(terms**2).sum() / plain)
+        squares = terms**2
+        total = float(self.counted(squares).sum())
+        # Where a few heavy rows make up the variance, it is itself in doubt, as with that many degrees of freedom.
+        freedom = 1 / float(self.counted((squares / total) ** 2).sum()) if total else math.inf
+        return total / plain * float(scipy.special.stdtrit(max(freedom, FEWEST_DEGREES), 1 - TAIL) / Z) ** 2
 
     def cluster_effect(self, residuals: FloatArray) -> float:
         """By how much rows that share a cluster inflate the variance of a sum, allowing for how few show it."""

@@ -17,7 +17,7 @@ TAIL_GRID = np.geomspace(1e-9, 1, 400)
 # Each bound's share of a side's error rate. The two on a side seldom miss apart, so the shares sum to more than 1;
 # benchmarks/verdict.py measures what they come to together.
 STANDARD_SHARE, SQUARES_SHARE = 0.8, 1.1
-SIGNS_SHARE, DEVIATION_SHARE = 0.7, 0.25
+SIGNS_SHARE, DEVIATION_SHARE = 0.55, 0.2
 SEVERITY = ("pass", "inconclusive", "fail")
 
 

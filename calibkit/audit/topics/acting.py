@@ -65,7 +65,7 @@ def ranges_text(curve: DecisionCurve) -> str:
 def _ranges(curve: DecisionCurve, holds: BoolArray) -> str:
     runs = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2).tolist()
     # A lone threshold beside longer runs is noise at their edge.
-    runs = [(start, end) for start, end in runs if end - start > 1] or runs
+    runs = [run for run in runs if run[1] - run[0] > 1] or runs
 
     def span(start: int, end: int) -> str:
         low, high = (threshold_text(curve.thresholds[each]) for each in (start, end - 1))
