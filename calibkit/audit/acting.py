@@ -68,7 +68,7 @@ def leading_view(study: Study) -> View:
         return study.task.outcome_views[0]
     found = at_threshold(study)
     gains = {view: each.net_benefit.value - max(each.treat_all, 0) for view, each in found.items()}
-    return min(found, key=lambda view: (found[view].worse_than is None, gains[view]))
+    return min(found, key=lambda view: (found[view].worse_than is None, found[view].helps, gains[view]))
 
 
 @lazy()

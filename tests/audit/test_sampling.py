@@ -216,3 +216,11 @@ def test_intervals_hold_the_populations_truth_and_sets_cover_it(rng, design):
     assert 1 - min(held.values()) <= at_most(0.07, 80)
     assert_mean_at_least(coverages, 0.9)
     assert coverages.mean() < 0.94
+
+
+def test_a_file_of_totals_is_told_which_flags_read_it():
+    frame = pd.DataFrame(
+        {"year": [1990, 1991, 1992], "firms": [400, 90, 250], "failed": [0, 7, 3], "pd": [0.01, 0.05, 0.02]}
+    )
+    with pytest.raises(ck.InputError, match='--count "firms" --events "failed"'):
+        ck.read(frame)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import permutations
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -33,6 +34,7 @@ SAMPLE_ROWS = 2000
 MOST = 0.7
 MOST_SHOWN = 8
 T = TypeVar("T")
+MAX_TRIED_AS_TOTALS = 12
 
 
 class Column:
@@ -163,6 +165,24 @@ class Evidence:
         vectors = self[names[0]].vectors
         return vectors if vectors is not None else np.column_stack([self[name].numbers.values for name in names])
 
+    def _totals_advice(self, names: Sequence[str]) -> str:
+        """Two columns of whole numbers, of which one starts at 0 and never exceeds the other, may be totals."""
+        whole = {
+            name: values
+            for name in names[:MAX_TRIED_AS_TOTALS]
+            if self[name].is_numeric and ((values := self[name].numbers.values) % 1 == 0).all()
+        }
+        pairs = [
+            (np.ptp(whole[total]) / max(whole[total].max(), 1), total, events)
+            for total, events in permutations(whole, 2)
+            if whole[events].min() == 0 and (whole[events] <= whole[total]).all()
+        ]
+        if not pairs:
+            return ""
+        # A year also exceeds the events, but hardly varies.
+        _, total, events = max(pairs)
+        return f" If each row is a total, give --count {quote(total)} --events {quote(events)}."
+
     def choose_label(self, candidates: Sequence[Column], outputs: Sequence[str]) -> str:
         if not candidates:
             others = [column.name for column in self.free if column.name not in outputs]
@@ -170,6 +190,7 @@ class Evidence:
                 f"No column looks like the true labels for {listing(outputs, 4)}"
                 + (f". The other columns are {listing(others, 12)}" if others else "")
                 + ". Name it with --label, or give a second file of labels with --labels and --id."
+                + self._totals_advice(others)
             )
         output_words = set.intersection(*(self[name].words for name in outputs)) - OUTPUT_WORDS
 
