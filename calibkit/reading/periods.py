@@ -62,8 +62,8 @@ def _by_calendar(table: Table, column: str, dates: Dates, length: str, rows: flo
         sizes = {span: len({period_name(each.day, span) for each in stamps}) for span in possible}
         most = max(min(MOST_CHOSEN, rows / FEWEST_ROWS), min((size for size in sizes.values() if size > 1), default=1))
         wanted = max((size for size in sizes.values() if size <= most), default=1)
-        # Dates that are each the first of their month are months.
-        length = [span for span, size in sizes.items() if size == wanted][-1 if wanted > 1 else 0]
+        # Days that each have a month to themselves are months.
+        length = [span for span, size in sizes.items() if size == wanted][-1 if wanted > 1 and "day" in sizes else 0]
     elif length not in possible:
         raise InputError(f"Column {quote(column)} names {possible[0]}s, so it has no {length}s. Use a longer --period.")
     names = [period_name(each.day, length) if each else "" for each in dates.stamps]
