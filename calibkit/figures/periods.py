@@ -11,7 +11,7 @@ from calibkit.figures.trend import MARKS
 from calibkit.stats.intervals import Estimate
 
 STANDINGS = MARKS | {"inconclusive": (theme.BLUE, "circle"), "immature": (theme.GREY, "circle-open")}
-MOST_TICKS = 12
+MOST_TICKS = 7
 
 
 def over_time(
@@ -55,6 +55,8 @@ def over_time(
                     mode="markers",
                     showlegend=standing in legend,
                     marker={"color": colour, "size": 9 if len(names) <= 80 else 6, "symbol": symbol},
+                    unselected={"marker": {"opacity": 1}},
+                    selected={"marker": {"size": 14}},
                     text=[theme.literal(names[at]) for at in positions],
                     hovertemplate=f"%{{text}}: %{{y:{'.1%' if as_percent else '.4f'}}}<extra></extra>",
                 )

@@ -18,7 +18,7 @@ from calibkit.wording import quote
 
 SPANS = ("day", "week", "month", "quarter", "year")
 # Left to choose, it takes the shortest period that makes at most this many, with at least this many rows in each.
-MOST_CHOSEN, FEWEST_ROWS = 60, 200
+MOST_CHOSEN, FEWEST_ROWS = 60, 500
 
 
 @dataclass(frozen=True)

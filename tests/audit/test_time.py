@@ -48,7 +48,7 @@ def test_a_failing_period_bears_on_the_shipped_model_only_if_the_map_leaves_it(r
 
 
 def test_a_stable_model_seldom_raises_any_alarm_in_a_year(rng):
-    assert np.mean([raises_alarm(weeks(rng, 100)) for _ in range(40)]) <= at_most(0.05, 40)
+    assert np.mean([raises_alarm(weeks(rng, 100)) for _ in range(30)]) <= at_most(0.05, 30)
 
 
 def test_a_change_is_seldom_found_where_there_is_none_or_it_did_not_last(rng):

@@ -178,3 +178,12 @@ def test_users_text_stays_text_on_every_page_and_in_the_report(page, server, rng
     page.goto(download(go(page, "report"), "Download the report", tmp_path).as_uri())
     assert page.locator(".chart .main-svg").count() > 10 and page.locator(injected).count() == 0
     assert all(each in page.inner_text("body") for each in HOSTILE)
+
+
+def test_a_dated_file_opens_its_periods_and_a_batch_reaches_the_report(page, server, write, tmp_path):
+    assert "A lasting change began in 2026-03" in text(open_example(page, server, "Loans by month"))
+    assert "2025-02: 657 rows" in text(choose(page, "Open a month", "2025-02"))
+    drop(page, write("p_default,default\n" + "0.1,1\n" * 200 + ",0\n", "later.csv"))
+    assert "does not hold on this batch" in text(press(page, "Go on without 1 row"))
+    report = download(go(page, "report"), "Download the report", tmp_path).read_text()
+    assert "does not hold on this batch" in report and "Would a repair have held?" in report

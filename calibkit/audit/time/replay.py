@@ -9,6 +9,7 @@ import numpy as np
 from calibkit.audit import set_fitting, shipping
 from calibkit.audit.calibration import judged_evidence, standard
 from calibkit.audit.study import Study, lazy
+from calibkit.audit.time.change import change
 from calibkit.audit.time.periods import by_period, noun, time_of
 from calibkit.audit.time.windows import Fit, grouping_columns, repair_settings
 from calibkit.conformal.answers import Answer
@@ -106,7 +107,9 @@ def replay(study: Study) -> Replay:
         policies.append(_policy("adaptive", stride, _adapted(fits, runs.get(stride, runs[None]), settings.alpha)))
     best = _rarest_as_good(runs, refits, fits[0].study.rows.sampling.effective_rows, settings.alpha)
     names = [periods[0] for periods, _ in steps[window:]]
-    return Replay(settings, window * stride, names, policies, best, ends(len(steps)), len(data) < len(study.data))
+    return Replay(
+        settings, window * stride, names, policies, best, _latest(study, *ends(len(steps))), len(data) < len(study.data)
+    )
 
 
 @lazy(keep=1)
@@ -114,6 +117,13 @@ def latest_export(study: Study) -> Export:
     """Fitted on every row of the last window."""
     played = replay(study)
     return shipping.export(Fit.on(study.data, *played.latest, played.settings).study)
+
+
+def _latest(study: Study, first: str, last: str) -> tuple[str, str]:
+    """The last window, without any periods from before a lasting change."""
+    moved, order = change(study), time_of(study.rows).names.index
+    is_inside = moved is not None and moved.rows >= FEWEST_ROWS and order(moved.since) > order(first)
+    return (moved.since if moved and is_inside else first), last
 
 
 def _refuse_unsound(study: Study) -> None:

@@ -68,7 +68,8 @@ def _effect(study: Study, variant: Study) -> str:
 
 
 def _price(study: Study) -> Iterator[Block]:
-    if study.settings.condition_on:
+    # Without its own thresholds, a column has slices to compare only if it is a named group.
+    if study.settings.condition_on and set_fitting.group_column(study) in (None, *study.data.roles.group):
         yield Note(f"{_effect(study.varied(condition_on=None), study)} That is against one threshold for all rows.")
 
 

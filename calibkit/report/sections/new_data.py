@@ -150,7 +150,7 @@ def _replay(study: Study) -> Iterator[Block]:
     if study.task.has_probabilities:
         lines = {_title(study, each): each.eces for each in [*drawn, played.policies[0]]}
         chart = partial(replayed, played.steps, lines, "ECE", (study.settings.tolerance, "Tolerance"), False)
-        charts.append(Figure(chart, "After a map that was fitted on earlier rows alone. No repair is the file's own."))
+        charts.append(Figure(chart, "After a map fitted on earlier rows alone, and with no repair: the file's own."))
     if best.coverage:
         lines = {_title(study, each): each.coverages for each in [*drawn, played.policies[-1]]}
         chart = partial(replayed, played.steps, lines, "Coverage", (1 - study.settings.alpha, "Target"), True)
