@@ -1,11 +1,13 @@
 """Run by over_time.py in NannyML's own environment: prints CBPE's accuracy and AUC for each pair in the file."""
 
 import sys
+import warnings
 
 import nannyml
 import numpy as np
 import pandas as pd
 
+warnings.filterwarnings("ignore", "The resulting number of chunks is too low")
 pairs = np.load(sys.argv[1])
 for known, new in zip(pairs["known"], pairs["new"], strict=True):
     reference = pd.DataFrame({"p": known[:, 0], "answer": (known[:, 0] > 0.5) * 1, "y": known[:, 1].astype(int)})

@@ -17,7 +17,7 @@ from calibkit.cli import commands
 from tests.support import FROZEN, ROOT, frame_of
 
 MEMBERS = {
-    "Audit": ["__init__", "summary", "export", "check"],
+    "Audit": ["__init__", "summary", "export", "export_latest", "check"],
     "Export": ["apply", "save", "to_json", "to_python", "to_sql"],
     "Predictions": ["from_arrays", "to_frame"],
     "CalibrationAwareClassifier": ["__init__", "fit", "predict", "predict_proba"],

@@ -93,7 +93,10 @@ def _chances(known: Event, at: FloatArray, rng: np.random.Generator) -> FloatArr
 
     fit = newton(objective, np.zeros(len(precision)))
     noise = np.linalg.solve(np.linalg.cholesky(fit.hessian).T, rng.normal(size=(len(precision), DRAWS))).T
-    return sigmoid(at + np.vstack([fit.coefficients, fit.coefficients + noise]) @ basis(at))
+    # The best guess is shrunk toward "already calibrated", as by James and Stein, so that noise alone corrects nothing.
+    gain = 2 * (objective(np.zeros(len(precision)))[0] - fit.loss)
+    best = fit.coefficients * (1 - len(precision) / max(gain, len(precision)))
+    return sigmoid(at + np.vstack([best, fit.coefficients + noise]) @ basis(at))
 
 
 def _logits(p: FloatArray) -> FloatArray:
