@@ -1,10 +1,11 @@
-"""Write the bundled examples: out-of-fold predictions of real models on scikit-learn's bundled data.
+"""Write the bundled examples: real models' predictions on scikit-learn's bundled data, and simulations.
 
 Run it from the project's root: .venv/bin/python scripts/make_examples.py
 """
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -129,8 +130,28 @@ def loans():
     return pd.DataFrame({"issued": issued, "p_default": (1 / (1 + np.exp(-score))).round(3), "default": label})
 
 
+def readmission():
+    """Simulated patients of four hospitals. At the smallest, the odds are three times what the model says."""
+    rng, rows = np.random.default_rng(0), 15_000
+    site = rng.choice(["Central", "Harbour", "Lakeside", "Upland"], rows, p=[0.34, 0.28, 0.24, 0.14])
+    score = rng.normal(-1.3, 1.1, rows)
+    readmitted = rng.random(rows) < expit(score + np.log(3) * (site == "Upland"))
+    return pd.DataFrame({"readmitted": readmitted.astype(int), "p_readmitted": expit(score).round(3), "site": site})
+
+
+def language_model():
+    """Simulated answers to exam questions. The log-odds that the model states are 1.5 times the truth, plus 0.6."""
+    rng, rows = np.random.default_rng(0), 6_000
+    ease = {"biology": 1.6, "history": 1.3, "law": 0.5, "maths": 0.2}
+    subject = pd.Series(rng.choice(list(ease), rows))
+    score = rng.normal(subject.map(ease), 1.5)
+    correct = rng.random(rows) < expit(score)
+    confidence = expit(1.5 * score + 0.6).round(4)
+    return pd.DataFrame({"subject": subject, "confidence": confidence, "correct": correct.astype(int)})
+
+
 def main():
-    makers = (tumours, digits, three_notions, diabetes, digit_labels, card_fraud, loans)
+    makers = (tumours, digits, three_notions, diabetes, digit_labels, card_fraud, loans, readmission, language_model)
     frames = {maker.__name__: maker() for maker in makers}
     frames["digits_audited"], frames["digits_later"] = shifted_digits()
     for name, frame in frames.items():

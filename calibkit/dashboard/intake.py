@@ -1,6 +1,7 @@
 """Getting files in: the drop zone and the examples."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -13,6 +14,7 @@ from calibkit.reading.limits import max_megabytes
 from calibkit.report.blocks import Answer, Heading, Note, Table
 from calibkit.store.uploads import Upload
 
+EXAMPLE_CARDS = 6
 SHAPE = Table(
     ["label", "p_cat", "p_dog", "p_fox", "site"],
     [["cat", "0.81", "0.12", "0.07", "north"], ["fox", "0.10", "0.55", "0.35", "south"]],
@@ -71,17 +73,23 @@ def invite(lead: str, then: str | None = None) -> None:
 
 
 def examples(then: str | None, offered: Sequence[Example] = EXAMPLES) -> None:
+    def button(example: Example, **look: Any) -> None:
+        if st.button(example.title, key=f"example-{example.file}", **look):
+            open_example(example)
+            if then:
+                st.switch_page(navigation.page("new_data" if example.is_over_time else then), query_params=state.link())
+            st.rerun()
+
     grid = st.grid(3, min_column_width=230)
-    for example in offered:
+    for example in offered[:EXAMPLE_CARDS]:
         with grid.cell().container(border=True, gap="xsmall", height="stretch"):
-            if st.button(example.title, key=f"example-{example.file}", width="stretch"):
-                open_example(example)
-                if then:
-                    st.switch_page(
-                        navigation.page("new_data" if example.is_over_time else then), query_params=state.link()
-                    )
-                st.rerun()
+            button(example, width="stretch")
             draw(Note(example.description))
+    if others := offered[EXAMPLE_CARDS:]:
+        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+            st.caption("More examples:", width="content")
+            for example in others:
+                button(example, type="tertiary", help=example.description)
 
 
 def open_example(example: Example) -> None:

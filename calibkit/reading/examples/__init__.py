@@ -32,20 +32,30 @@ TWO_MODELS = Example(
     "tumours.csv",
     Roles(proba=("p_logistic",), positive="malignant", group=("tumour_size",)),
 )
+# The first three have a walk-through in the manual. The Upload page gives a card to the first six.
 EXAMPLES = (
-    TWO_MODELS,
-    Example("Handwritten digits", "Ten classes, from a random forest that is clearly under-confident.", "digits.csv"),
     Example(
         "Card fraud",
         "A rare outcome on undersampled rows, with sample weights. Simulated.",
         "card_fraud.csv",
         Roles(group=("channel",)),
     ),
-    Example("Three notions", "Forty rows that are calibrated class by class, yet not as a whole.", "three_notions.csv"),
+    Example(
+        "Hospital readmission",
+        "A clinical model that passes overall and fails at one of four sites. Simulated.",
+        "readmission.csv",
+        Roles(group=("site",)),
+    ),
+    Example(
+        "Language model",
+        "Over-confident answers to exam questions in four subjects. Simulated.",
+        "language_model.csv",
+        Roles(group=("subject",)),
+    ),
+    Example("Handwritten digits", "Ten classes, from a random forest that is clearly under-confident.", "digits.csv"),
     Example(
         "Diabetes progression", "Regression, with the model's own 90% bounds.", "diabetes.csv", Roles(group=("sex",))
     ),
-    Example("Digit properties", "Multilabel: even, large, prime and looped can all apply at once.", "digit_labels.csv"),
     Example(
         "Loans by month",
         "A model that drifts in its second year, with the latest labels still to come. Simulated.",
@@ -53,6 +63,9 @@ EXAMPLES = (
         Roles(time="issued"),
         pending=True,
     ),
+    TWO_MODELS,
+    Example("Three notions", "Forty rows that are calibrated class by class, yet not as a whole.", "three_notions.csv"),
+    Example("Digit properties", "Multilabel: even, large, prime and looped can all apply at once.", "digit_labels.csv"),
     Example(
         "A shifted batch",
         "An audit, and later rows with fainter writing and a few corrupted scans.",
