@@ -25,6 +25,7 @@ from calibkit.maps.calibrator import Calibrator, fit_calibrator
 from calibkit.maps.registry import MAPS, NONE
 from calibkit.metrics import ece
 from calibkit.metrics.binning import bin_table
+from calibkit.reading.folder.engine import Engine
 from calibkit.reading.formats import Source
 from calibkit.reading.reader import read_predictions
 from calibkit.reading.writing import write_whole
@@ -34,11 +35,11 @@ from calibkit.stats.arrays import two_columns
 Classes = Sequence[Any] | None
 
 
-def read(source: Source, *, labels: Source | None = None, **options: Any) -> Predictions:
-    """Read a file or a DataFrame. Each argument is the flag of the same name, and is inferred when left out."""
+def read(source: Source, *, labels: Source | None = None, scheduler: str | None = None, **options: Any) -> Predictions:
+    """Read a file, a folder of Parquet or a DataFrame. Each argument is the flag of that name, or is inferred."""
     if unknown := sorted(set(options) - set(OPTIONS)):
         raise TypeError(f"read() got an unexpected keyword argument {unknown[0]!r}")
-    return read_predictions(source, ReadOptions.from_dict(options), labels)
+    return read_predictions(source, ReadOptions.from_dict(options), labels, Engine(scheduler))
 
 
 def _with_each_option(signature: Signature) -> Signature:

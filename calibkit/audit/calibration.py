@@ -4,9 +4,11 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from calibkit.audit import exact
 from calibkit.audit.study import Study, lazy
 from calibkit.core.events import CONFIDENCE, Event, View
 from calibkit.core.rows import Rows
+from calibkit.core.totals import Cut
 from calibkit.errors import InputError
 from calibkit.metrics import distribution, smooth
 from calibkit.metrics.binning import bin_table, class_evidence_of, evidence_of, table_in
@@ -15,6 +17,7 @@ from calibkit.metrics.evidence import SEVERITY, BinEvidence, Ece, judge, mean_es
 from calibkit.metrics.rare import RareCheck, rare_check, rare_share
 from calibkit.metrics.sample_size import rows_to_settle
 from calibkit.metrics.subgroups import GroupEvidence, RankedGroup, Standard, column_evidence, rank_groups
+from calibkit.metrics.totals import rare_check_of, summed_levels
 from calibkit.settings import DEFAULTS
 from calibkit.stats.arrays import log_odds, sigmoid
 from calibkit.stats.bins import Bins, BinTable
@@ -55,12 +58,14 @@ def _judged_event(study: Study, view: View) -> Event:
 
 @lazy()
 def evidence(study: Study, view: View) -> BinEvidence:
+    if totals := exact.binned(study):
+        return BinEvidence(totals.events[view].table)
     return evidence_of(event(study, view), study.settings.bins, study.settings.binning)
 
 
 @lazy(keep=2)
 def class_evidence(study: Study) -> list[BinEvidence]:
-    if study.task.is_one_dimensional:
+    if study.task.is_one_dimensional or exact.binned(study):
         return [evidence(study, view) for view in study.task.class_views]
     return class_evidence_of(study.rows, study.settings.bins, study.settings.binning)
 
@@ -85,6 +90,10 @@ def rare_checks_on(study: Study, rows: Rows) -> dict[View, RareCheck]:
 
 @lazy()
 def rare_checks(study: Study) -> dict[View, RareCheck]:
+    if whole := study.data.whole:
+        views = study.task.outcome_views
+        found = {view: rare_check_of(whole.totals.events[view], standard(study)) for view in views}
+        return {view: check.among(len(views)) for view, check in found.items() if check}
     return rare_checks_on(study, study.rows)
 
 
@@ -146,7 +155,7 @@ def diagnostics(study: Study, view: View) -> Diagnostics:
 
 
 def observed_expected(study: Study, view: View, of_view: BinEvidence, tail: float = TAIL) -> Estimate | None:
-    if study.rows.sampling.weight is None:
+    if of_view.table.weights is None:
         return observed_over_expected(of_view.table, of_view.inflation, tail)
     return weighted_observed_over_expected(event(study, view), tail)
 
@@ -186,6 +195,11 @@ def ece_by_bin_count(study: Study, view: View) -> list[tuple[int, float, float]]
 
 @lazy(keep=2)
 def _column_evidence(study: Study, column: str, by_value: bool) -> list[GroupEvidence]:
+    if (totals := exact.binned(study)) and Cut("group", column) in totals.levels:
+        kinds = ("group", "value") if by_value else ("group",)
+        views, held_to = study.task.judged_views, standard(study)
+        cuts = [(totals.levels.get(Cut(kind, column), {}), kind == "value") for kind in kinds]
+        return [each for levels, is_value in cuts for each in summed_levels(levels, views, column, held_to, is_value)]
     return column_evidence(study.rows, column, standard(study), by_value)
 
 

@@ -1,6 +1,7 @@
 """What is said of how the rows were collected."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from calibkit.audit.finding import Finding
 from calibkit.core.predictions import Predictions
@@ -15,6 +16,8 @@ LOPSIDED = 0.1
 def collection_text(data: Predictions) -> str:
     """One line, and none for plain rows."""
     roles, sampling, parts = data.roles, data.rows.sampling, []
+    if data.whole and not roles.sample_weight:
+        sampling = replace(sampling, weight=None)
     if sampling.count is not None:
         parts.append(f"counted by {quote(roles.count)}")
     if roles.sample_weight or (sampling.weight is not None and not roles.prevalence and not roles.duration):
@@ -27,8 +30,8 @@ def collection_text(data: Predictions) -> str:
             f"judged at a horizon of {follow_up.horizon:,g} in {quote(roles.duration)}, with {lost:,} censored "
             "before it, assuming that censoring is independent of risk"
         )
-    worth = "" if sampling.weight is None else f" They are worth {sampling.effective_rows:,.0f} plain rows."
-    return f"{count(sampling.rows, 'row')}, {' and '.join(parts)}.{worth}" if parts else ""
+    worth = "" if sampling.weight is None else f" They are worth {data.effective_rows:,.0f} plain rows."
+    return f"{count(data.total_rows, 'row')}, {' and '.join(parts)}.{worth}" if parts else ""
 
 
 def collection_findings(data: Predictions) -> Iterator[Finding]:
@@ -41,7 +44,7 @@ def collection_findings(data: Predictions) -> Iterator[Finding]:
                 "so the risk rests on few of them. An earlier horizon is safer."
             )
             yield Finding("few-at-risk", "warn", text, "upload")
-    if sampling.relative_weight is not None:
+    if sampling.relative_weight is not None and (not data.whole or data.roles.sample_weight):
         heaviest = float(sampling.relative_weight.max()) / sampling.rows
         if heaviest > max(LOPSIDED, 5 / sampling.rows) or sampling.effective_rows < LOPSIDED * sampling.rows:
             text = (

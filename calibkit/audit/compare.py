@@ -11,6 +11,7 @@ from calibkit.audit.quality import row_losses
 from calibkit.audit.study import Study
 from calibkit.audit.summary import summary
 from calibkit.audit.topic import as_json
+from calibkit.errors import NotApplicable
 from calibkit.export.document import strict
 from calibkit.stats.intervals import Estimate
 
@@ -39,6 +40,11 @@ class Comparison:
 
 
 def compared(studies: Mapping[str, Study], id_column: str | None = None) -> Comparison:
+    if sampled := [name for name, study in studies.items() if study.data.whole]:
+        raise NotApplicable(
+            f"{sampled[0]} is a sample of a large folder, and its rows cannot be paired with another model's. "
+            "Use calibkit compare, which reads folders whole, or raise CALIBKIT_SAMPLE_ROWS."
+        )
     pairing = paired({name: study.data for name, study in studies.items()}, id_column)
     alike = {
         name: study

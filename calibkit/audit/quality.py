@@ -43,18 +43,29 @@ def row_losses(study: Study) -> dict[str, FloatArray]:
 
 @lazy()
 def accuracy(study: Study) -> Estimate:
+    if whole := study.data.whole:
+        return whole.totals.scores["accuracy"].share(whole.totals.is_weighted)
     return study.rows.sampling.share(study.task.accuracy(study.rows))
 
 
 @lazy()
 def proper_scores(study: Study) -> ProperScores:
-    losses = {name: study.rows.sampling.mean(values, least=0) for name, values in row_losses(study).items()}
-    return ProperScores(accuracy(study), **losses)
+    return ProperScores(accuracy(study), **_mean_losses(study))
+
+
+def _mean_losses(study: Study) -> dict[str, Estimate]:
+    if whole := study.data.whole:
+        return {
+            name: each.mean(least=0) for name, each in whole.totals.scores.items() if name not in ("accuracy", "bias")
+        }
+    return {name: study.rows.sampling.mean(values, least=0) for name, values in row_losses(study).items()}
 
 
 @lazy()
 def rows_at_floor(study: Study) -> int:
     """How many rows gave no chance to what then happened."""
+    if whole := study.data.whole:
+        return whole.totals.rows_at_floor
     sampling = study.rows.sampling
     at_floor = study.task.chance_of_truth(study.rows).min(axis=1) <= PROBABILITY_FLOOR
     return int(sampling.counted(sampling.weighed(at_floor) > 0).sum())
@@ -111,10 +122,11 @@ def own_intervals(rows: Rows) -> Intervals | None:
 def errors(study: Study) -> Errors:
     rows, sampling, own = study.rows, study.rows.sampling, own_intervals(study.rows)
     assert rows.forecast is not None
-    squared, absolute = (sampling.mean(values, least=0) for values in row_losses(study).values())
+    squared, absolute = _mean_losses(study).values()
+    whole = study.data.whole
     return Errors(
         rmse=squared.mapped(math.sqrt),
         mae=absolute,
-        bias=sampling.mean(rows.forecast.prediction - rows.y),
+        bias=whole.totals.scores["bias"].mean() if whole else sampling.mean(rows.forecast.prediction - rows.y),
         interval_coverage=sampling.share(own.covered(rows.y)) if own else None,
     )

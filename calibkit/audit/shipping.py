@@ -35,13 +35,13 @@ def export(study: Study) -> Export:
     data = study.data
     provenance = {
         "sha256": data.sha256,
-        "rows": study.rows.sampling.rows,
+        "rows": data.total_rows,
         "rows_dropped": data.rows_dropped,
         "fit_rows": part_size(study, FIT),
         "calibration_rows": threshold_rows(study).sampling.rows if makes_sets(study) else 0,
     }
     if collected := collection_text(data):
-        provenance |= {"collected_as": collected, "effective_rows": study.rows.sampling.effective_rows}
+        provenance |= {"collected_as": collected, "effective_rows": data.effective_rows}
     return make_export(pipeline(study), data, provenance)
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from calibkit.audit import calibration, quality
+from calibkit.audit import calibration, exact, quality
 from calibkit.audit.study import Study, lazy
 from calibkit.core.events import View
+from calibkit.core.totals import Cut
 from calibkit.errors import NotApplicable
 from calibkit.metrics.subgroups import GroupEvidence
-from calibkit.metrics.validation_table import Validation, validation_of
+from calibkit.metrics.validation_table import Validation
 from calibkit.stats.arrays import IntArray, members_of
 
 
@@ -37,7 +38,8 @@ def table(study: Study) -> list[Line]:
     ranked = calibration.subgroups(study, columns)
     groups = {(each.column, each.name, each.view): each for each in ranked if not each.is_single_value}
     for column in columns:
-        for name in study.rows.groups(column).names:
+        whole = study.data.whole
+        for name in whole.totals.sizes[Cut("group", column)] if whole else study.rows.groups(column).names:
             keys = [(column, name, view) for view in views]
             lines += [line(*key, of_group(study, groups[key])) for key in keys if key in groups]
     return lines
@@ -45,14 +47,22 @@ def table(study: Study) -> list[Line]:
 
 @lazy(keep=2)
 def overall(study: Study, view: View) -> Validation:
-    found = validation_of(calibration.event(study, view), calibration.evidence(study, view))
+    totals = exact.binned(study)
+    found = exact.validation(
+        calibration.event(study, view), calibration.evidence(study, view), totals and totals.events[view]
+    )
     # The ranking knows the order of logits that are too large for a probability.
     return replace(found, auc=quality.ranking(study).by_view.get(view, found.auc)) if study.rows.softened else found
 
 
 def of_group(study: Study, group: GroupEvidence) -> Validation:
-    positions = _members(study, group.column, group.is_single_value)[group.name]
-    return validation_of(study.rows.take(positions).on_its_own().event(group.view), group.evidence)
+    positions = _members(study, group.column, group.is_single_value).get(group.name)
+    sampled = (
+        None if positions is None or not len(positions) else study.rows.take(positions).on_its_own().event(group.view)
+    )
+    totals = exact.binned(study)
+    levels = totals.levels.get(Cut("value" if group.is_single_value else "group", group.column)) if totals else None
+    return exact.validation(sampled, group.evidence, levels[group.name][group.view] if levels else None)
 
 
 @lazy(keep=1)

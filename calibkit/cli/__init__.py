@@ -16,13 +16,16 @@ from calibkit.cli import administration
 from calibkit.cli.check import check
 from calibkit.cli.compare import compare
 from calibkit.cli.gate import close_gate, gate_options, require_gate
-from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
-from calibkit.cli.output import json_text, write_rows
+from calibkit.cli.options import DATA, FILE, audit_options, engine_of, open_study, refuse_overwriting, scheduler_option
+from calibkit.cli.output import json_text, write_parts, write_rows
 from calibkit.cli.push import push
 from calibkit.cli.serve import serve
 from calibkit.cli.translate import translate
 from calibkit.errors import InputError
 from calibkit.export.export import parse_document, verified_pipeline
+from calibkit.export.folder import applied_to_folder
+from calibkit.reading.folder.listing import is_folder, open_folder
+from calibkit.reading.folder.summing import is_large
 from calibkit.reading.formats import read_bytes, read_table
 from calibkit.reading.infer import with_outputs
 from calibkit.reading.writing import write_whole
@@ -41,13 +44,14 @@ for command in (check, compare, serve, push, translate, *administration.COMMANDS
 
 
 @commands.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=DATA)
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report.")
 @click.option("--export", type=FILE, help="Write the fitted map and thresholds as JSON.")
 @click.option("--validation-table", type=FILE, help="Write the validation table as CSV.")
 @click.option("--export-latest", type=FILE, help="With --time: write an export that is fitted on the latest periods.")
 @gate_options
+@scheduler_option
 @audit_options
 def audit(
     file: Path,
@@ -59,7 +63,7 @@ def audit(
     strict: bool,
     **options: Any,
 ) -> None:
-    """Audit a file of predictions and labels."""
+    """Audit predictions and labels: a file, or a folder or glob of Parquet."""
     require_gate(gate, strict)
     latest = options.pop("export_latest")
     refuse_overwriting([report, export, validation_table, latest], [file, options["labels"], options["settings"]])
@@ -86,14 +90,20 @@ def audit(
 
 @commands.command()
 @click.argument("export", type=FILE)
-@click.argument("file", type=FILE)
+@click.argument("file", type=DATA)
 @click.option("-o", "--output", type=FILE, help="Write the CSV here, in place of standard output.")
 @click.option("--sheet", help="The sheet to read, in a workbook with several.")
-def apply(export: Path, file: Path, output: Path | None, sheet: str | None) -> None:
+@scheduler_option
+def apply(export: Path, file: Path, output: Path | None, sheet: str | None, **options: Any) -> None:
     """Add calibrated probabilities and sets, or intervals, to new rows. They need no labels."""
     refuse_overwriting([output], [export])
-    pipeline, table = verified_pipeline(parse_document(read_bytes(export))), read_table(file, sheet)
-    table = with_outputs(table, pipeline.roles)
+    pipeline, engine = verified_pipeline(parse_document(read_bytes(export))), engine_of(options)
+    if is_folder(file) and is_large(folder := open_folder(file)):
+        notices = list(folder.notices)
+        write_parts(applied_to_folder(pipeline, folder, engine, notices), output)
+        click.echo(printable("\n".join(notices)), err=True)
+        return
+    table = with_outputs(read_table(file, sheet, engine), pipeline.roles)
     write_rows(table, pipeline.apply(table), output)
     for notice in filter(None, [*table.notices, pipeline.unseen_groups(table)]):
         click.echo(printable(notice), err=True)

@@ -8,7 +8,7 @@ import click
 from calibkit.audit.batch.batch import Batch, BatchOptions
 from calibkit.audit.topics.batch import batch_gate, batch_summary
 from calibkit.cli.gate import close_gate, gate_options, require_gate
-from calibkit.cli.options import FILE, audit_options, open_study, refuse_overwriting
+from calibkit.cli.options import DATA, FILE, audit_options, engine_of, open_study, refuse_overwriting, scheduler_option
 from calibkit.cli.output import json_text, write_rows
 from calibkit.core.roles import SCALES, ReadOptions
 from calibkit.reading.formats import read_table
@@ -17,8 +17,8 @@ from calibkit.report.terminal import render_text
 
 
 @click.command()
-@click.argument("file", type=FILE)
-@click.argument("batch", type=FILE)
+@click.argument("file", type=DATA)
+@click.argument("batch", type=DATA)
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
 @click.option("-o", "--output", type=FILE, help="Write the batch's rows with their answers, as CSV.")
 @click.option(
@@ -44,6 +44,7 @@ from calibkit.report.terminal import render_text
 @click.option("--batch-scale", type=click.Choice(SCALES), help="Its scale, if that is not the audited file's.")
 @click.option("--report", type=FILE, help="Write the audit and the batch as a self-contained HTML report.")
 @gate_options
+@scheduler_option
 @audit_options
 def check(
     file: Path, batch: Path, as_json: bool, output: Path | None, gate: bool, strict: bool, **options: Any
@@ -58,7 +59,7 @@ def check(
         **{name: options.pop(name) for name in ("weights", "outliers", "features", "fdr")}, reading=reading
     )
     study = open_study(file, options, with_hash=report is not None)
-    checked = Batch(study, read_table(batch), chosen, labels and read_table(labels))
+    checked = Batch(study, read_table(batch, engine=engine_of(options)), chosen, labels and read_table(labels))
     if as_json:
         text = json_text(batch_summary(checked))
     else:

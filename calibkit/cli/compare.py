@@ -9,10 +9,11 @@ import click
 
 from calibkit.audit.compare import compared, comparison_summary
 from calibkit.audit.study import Study
-from calibkit.cli.options import FILE, audit_flags, chosen_options
+from calibkit.cli.options import DATA, audit_flags, chosen_options, engine_of, scheduler_option
 from calibkit.core.predictions import Origin, Predictions
 from calibkit.core.roles import OPTIONS, ReadOptions
 from calibkit.errors import InputError
+from calibkit.reading.folder.engine import Engine
 from calibkit.reading.formats import read_table
 from calibkit.reading.models import models_in, read_own, reader_of
 from calibkit.report.terminal import printable, render_text
@@ -24,13 +25,14 @@ SETTINGS = ("bins", "binning", "tolerance")
 
 
 @click.command(params=audit_flags(*(set(OPTIONS) - {"group", "split"}), "labels", "settings", *SETTINGS))
-@click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", type=DATA, nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON in place of the summary.")
 @click.option("--model", metavar="COL", help="The column that names each row's model, where models are stacked.")
+@scheduler_option
 def compare(files: tuple[Path, ...], as_json: bool, model: str | None, **options: Any) -> None:
     """Compare models row by row: one in each FILE, or several in one, stacked or side by side."""
     settings, given = chosen_options(options)
-    models = _models(files, options["labels"], given, model)
+    models = _models(files, options["labels"], given, model, engine_of(options))
     if len(models) < 2:
         raise InputError(
             "Found only one model. Give a file for each, or name the column of stacked models with --model, "
@@ -52,18 +54,18 @@ def compare(files: tuple[Path, ...], as_json: bool, model: str | None, **options
 
 
 def _models(
-    files: tuple[Path, ...], labels: Path | None, given: ReadOptions, column: str | None
+    files: tuple[Path, ...], labels: Path | None, given: ReadOptions, column: str | None, engine: Engine
 ) -> dict[str, Predictions]:
     truth = None if labels is None else read_table(labels)
     if len(files) == 1:
-        return models_in(read_table(files[0], given.sheet), truth, given, column)
+        return models_in(read_table(files[0], given.sheet, engine), truth, given, column)
     if len(set(files)) < len(files):
         raise InputError("A file is given twice. Give each model's file once.")
     models = {}
     for file in files:
         name = file.name if sum(each.name == file.name for each in files) == 1 else str(file)
         try:
-            table = read_table(file, given.sheet)
+            table = read_table(file, given.sheet, engine)
             found = models_in(table, truth, given, column) if column else {"": read_own(reader_of(table, truth), given)}
         except InputError as error:
             raise InputError(f"In {quote(name, 200)}: {error}") from None

@@ -10,15 +10,20 @@ from click.core import ParameterSource
 
 from calibkit.audit.settings_file import read_settings
 from calibkit.audit.study import Study
+from calibkit.cli.output import show_progress
 from calibkit.conformal.interval_scores import INTERVAL_SCORES
 from calibkit.conformal.set_scores import SCORES
 from calibkit.core.roles import OPTIONS, Option, ReadOptions
 from calibkit.errors import InputError
 from calibkit.maps.registry import AUTO, MAPS, NONE
+from calibkit.reading.folder.engine import Engine
 from calibkit.reading.reader import read_predictions, with_origin
 from calibkit.settings import BINNINGS, DEFAULTS, REDUCTIONS, RISKS, SUBJECTS, Settings
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+# A file, or a folder or glob of Parquet.
+DATA = click.Path(path_type=Path)
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Read a folder on this Dask cluster.")
 
 
 def _reading(name: str, option: Option) -> Callable[[Any], Any]:
@@ -105,8 +110,12 @@ def audit_flags(*names: str) -> list[click.Parameter]:
 
 def open_study(file: Path, options: dict[str, Any], with_hash: bool = False) -> Study:
     chosen, reading = chosen_options(options)
-    data = read_predictions(file, reading, options["labels"])
+    data = read_predictions(file, reading, options["labels"], engine_of(options), chosen)
     return Study(with_origin(data, file, options["labels"]) if with_hash else data, chosen)
+
+
+def engine_of(options: dict[str, Any]) -> Engine:
+    return Engine(options.get("scheduler"), show_progress())
 
 
 def chosen_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:

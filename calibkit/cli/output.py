@@ -2,12 +2,32 @@
 
 import json
 import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+import click
 
 from calibkit.core.table import Table
 from calibkit.export.export import output_columns
 from calibkit.reading.writing import whole_file, write_csv
+
+PROGRESS_SECONDS = 2
+
+
+def show_progress() -> Callable[[float, str], None]:
+    """A line on standard error every few seconds, so quick work prints none."""
+    shown = time.monotonic()
+
+    def show(share: float, text: str) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > PROGRESS_SECONDS:
+            shown = time.monotonic()
+            click.echo(f"{text}: {share:.0%}", err=True)
+
+    return show
 
 
 def json_text(document: Any) -> str:
@@ -21,3 +41,8 @@ def write_rows(table: Table, added: dict[str, Any], output: Path | None) -> None
         return
     with whole_file(output) as file:
         write_csv(file, columns, headers)
+
+
+def write_parts(parts: Iterable[bytes], output: Path | None) -> None:
+    with nullcontext(sys.stdout.buffer) if output is None else whole_file(output) as file:
+        file.writelines(parts)

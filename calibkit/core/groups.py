@@ -85,7 +85,7 @@ class GroupRule:
             unread = np.array([bool(cell) and not period for cell, period in zip(levels.names, periods, strict=True)])
             fault = f"a date that is not written like the audited ones, as {EXAMPLE_DATE.strftime(self.date_format)}"
             if problems := table.cell_problem(name, fault, unread[levels.codes]):
-                raise InputError(describe_problems(problems, table.row_numbers))
+                raise InputError(describe_problems(problems, table.row_numbers, table.files))
             levels = levels.renamed(dict(zip(levels.names, periods, strict=True)).__getitem__)
         levels = levels.folded().renamed(lambda value: value or BLANK)
         order = sorted(range(len(levels.names)), key=lambda position: _sort_key(levels.names[position]))

@@ -20,6 +20,7 @@ from calibkit.core.roles import TRUTH_ROLES, ReadOptions, Roles
 from calibkit.core.rows import Rows
 from calibkit.core.table import Table, arrow_column
 from calibkit.core.text import Levels, as_text, words
+from calibkit.core.totals import Whole
 from calibkit.core.waiting import Waiting
 from calibkit.errors import InputError
 from calibkit.stats.arrays import Array, FloatArray, IntArray, two_columns
@@ -65,6 +66,8 @@ class Predictions:
     # Whether the values show by themselves that they are on another scale than probabilities.
     scale_shows: bool = False
     origin: Origin = Origin()
+    # Only for a folder too large for memory. `rows` is then a sample of it.
+    whole: Whole | None = None
 
     def __post_init__(self) -> None:
         for values in self._arrays(self.rows.y, self.rows.proba):
@@ -122,7 +125,16 @@ class Predictions:
         rows = self.rows.take(positions)
         features = Features(self.table.take(positions), count=rows.sampling.count)
         rows = replace(rows.on_its_own(), features=features, source=None)
-        return replace(self, rows=rows, parts=None if self.parts is None else self.parts[positions])
+        return replace(self, rows=rows, whole=None, parts=None if self.parts is None else self.parts[positions])
+
+    @property
+    def total_rows(self) -> int:
+        """The rows that were audited: with counts their sum, and of a large folder more than are in memory."""
+        return self.whole.totals.overall.rows if self.whole else self.rows.sampling.rows
+
+    @property
+    def effective_rows(self) -> float:
+        return self.whole.totals.overall.effective_rows if self.whole else self.rows.sampling.effective_rows
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -174,6 +186,8 @@ class Predictions:
                 digest.update(np.ascontiguousarray(values, dtype="<f8").data)
         if (mass := self.rows.sampling.mass) is not None:
             digest.update(np.ascontiguousarray(mass, dtype="<f8").data)
+        for moments in self.whole.totals.scores.values() if self.whole else ():
+            digest.update(moments.sums.astype("<f8").data)
         return digest.hexdigest()
 
     @property

@@ -123,8 +123,7 @@ class Sampling:
         residuals = np.nan_to_num(values - centre, copy=False) if self.weight is not None else values - centre
         variance = self.total(residuals**2) / (self.rows - 1) / self.rows
         variance *= self.weight_effect(residuals) * self._measured_cluster_effect(residuals)
-        margin = float(scipy.special.stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
-        return Estimate(centre, max(centre - margin, least), min(centre + margin, most))
+        return student_interval(centre, variance, units, least, most)
 
     def variance_of_total(self, influence: FloatArray) -> float:
         """The sandwich variance of Σ mass · influence, for terms that sum to about 0."""
@@ -144,14 +143,10 @@ class Sampling:
         if (weight := self.relative_weight) is None or self.is_empty:
             return 1.0
         ones, zeros = (
-            typical_weight(
-                np.array([self.total(side), self.total(side * weight), self.counted((side > 0) & (weight > 0)).sum()]),
-                self.rows / self.effective_rows,
-            )
+            np.array([self.total(side), self.total(side * weight), self.counted((side > 0) & (weight > 0)).sum()])
             for side in (values * 1.0, 1.0 - values)
         )
-        share = self.average(values)
-        return float(ones * (1 - share) + zeros * share)
+        return share_design_effect(ones, zeros, self.rows / self.effective_rows)
 
     def weight_effect(self, residuals: FloatArray) -> float:
         """Σ (w r)² / Σ w r²: the sandwich variance of a weighted sum, over that of as many plain rows."""
@@ -215,3 +210,16 @@ def typical_weight(sums: FloatArray, usual: FloatArray | float) -> FloatArray:
     mass, squares, rows = sums
     seen = np.divide(squares, mass, out=np.ones(np.shape(mass)), where=mass > 0)
     return seen ** (rows / (rows + 1)) * usual ** (1 / (rows + 1))
+
+
+def share_design_effect(ones: FloatArray, zeros: FloatArray, usual: float) -> float:
+    """From the sums that `typical_weight` takes, among the ones and among the zeros."""
+    share = ones[0] / (ones[0] + zeros[0])
+    return float(typical_weight(ones, usual) * (1 - share) + typical_weight(zeros, usual) * share)
+
+
+def student_interval(centre: float, variance: float, units: float, least: float, most: float) -> Estimate:
+    if units < 2:
+        return Estimate(centre, least, most)
+    margin = float(scipy.special.stdtrit(units - 1, 1 - TAIL) * math.sqrt(variance))
+    return Estimate(centre, max(centre - margin, least), min(centre + margin, most))

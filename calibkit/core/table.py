@@ -17,6 +17,8 @@ from calibkit.wording import count, listing, quote
 
 LABEL_FILE = " (label file)"
 NO_ROWS = "The file has no rows of data. It needs a header, then one row for each prediction."
+# For a folder: each file's name, and how many of the table's row numbers come before its own.
+Files = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,12 @@ class Problem:
     example: str = ""
     advice: str = ""
 
-    def describe(self, row_numbers: IntArray) -> str:
+    def describe(self, row_numbers: IntArray, files: Files = ()) -> str:
         numbers = row_numbers[self.invalid]
         shown = ", ".join(map(str, numbers[:3])) + (", …" if len(numbers) > 3 else "")
         where = f"row {shown}" if len(numbers) == 1 else f"rows {shown}"
+        if files:
+            where = ", ".join(_place(number, files) for number in numbers[:3]) + (", …" if len(numbers) > 3 else "")
         example = f"; {'it' if len(numbers) == 1 else 'the first'} is {self.example}" if self.example else ""
         return f"{self.subject}: {self.fault} in {count(len(numbers), 'row')} ({where}{example}). {self.advice}".strip()
 
@@ -48,6 +52,7 @@ class Table:
     problems: tuple[Problem, ...] = ()
     label_file_columns: tuple[str, ...] = ()
     joined_on: str | None = None
+    files: Files = ()
 
     @classmethod
     def of(cls, header: Sequence[str], cells: Sequence[pa.ChunkedArray], row_numbers: IntArray) -> "Table":
@@ -121,11 +126,16 @@ class Table:
         return replace(self, notices=(*self.notices, *notices))
 
 
-def describe_problems(problems: Sequence[Problem], row_numbers: IntArray, most: int = 4) -> str:
-    lines = [problem.describe(row_numbers) for problem in problems[:most]]
+def describe_problems(problems: Sequence[Problem], row_numbers: IntArray, files: Files = (), most: int = 4) -> str:
+    lines = [problem.describe(row_numbers, files) for problem in problems[:most]]
     if len(problems) > most:
         lines.append(f"There are {count(len(problems) - most, 'more problem')} like these.")
     return "\n".join(lines)
+
+
+def _place(number: int, files: Files) -> str:
+    name, before = next(each for each in reversed(files) if each[1] < number)
+    return f"row {number - before} of {quote(name, 200)}"
 
 
 def invalid_rows(problems: Sequence[Problem], rows: int) -> BoolArray:

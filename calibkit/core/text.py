@@ -88,8 +88,11 @@ class Levels:
 
     @classmethod
     def of(cls, cells: pa.ChunkedArray) -> "Levels":
-        encoded = pc.dictionary_encode(as_text(cells)).combine_chunks()
-        return cls(tuple(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()).renamed(trimmed)
+        # These types are encoded first, so that only their distinct values are turned into text.
+        is_coded = pa.types.is_dictionary(cells.type) or pa.types.is_integer(cells.type) or cells.type == pa.bool_()
+        encoded = pc.dictionary_encode(cells if is_coded and not cells.null_count else as_text(cells)).combine_chunks()
+        names = as_text(pa.chunked_array([encoded.dictionary])).to_pylist()
+        return cls(tuple(names), encoded.indices.to_numpy()).renamed(trimmed)
 
     @property
     def counts(self) -> IntArray:
@@ -106,6 +109,8 @@ class Levels:
         """Values that get the same name become one."""
         positions: dict[str, int] = {}
         moved = [positions.setdefault(rename(name), len(positions)) for name in self.names]
+        if len(positions) == len(moved):
+            return Levels(tuple(positions), self.codes)
         return Levels(tuple(positions), np.array(moved, dtype=np.int32)[self.codes])
 
     def folded(self) -> "Levels":

@@ -40,12 +40,7 @@ def sidebar() -> None:
     with st.sidebar:
         if data := state.data():
             dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
-            draw(
-                Note(
-                    f"{data.origin.name}\n{count(data.rows.sampling.rows, 'row')}{dropped}, "
-                    f"{data.task}\n{_in_use(data)}"
-                )
-            )
+            draw(Note(f"{data.origin.name}\n{count(data.total_rows, 'row')}{dropped}, {data.task}\n{_in_use(data)}"))
         if (actor := loading.actor()).name:
             role = f", {actor.role}" if (rules := sign_in()) and rules.named else ""
             draw(Note(f"Signed in as {actor.name}{role}"))

@@ -76,7 +76,9 @@ class Pipeline:
             )
         outputs = read_outputs(table, self.roles.spelled_as_in(table))
         if problems := [*table.problems, *outputs.problems]:
-            raise InputError(f"{describe_problems(problems, table.row_numbers)}\nCorrect or remove those rows.")
+            raise InputError(
+                f"{describe_problems(problems, table.row_numbers, table.files)}\nCorrect or remove those rows."
+            )
         if self.check_scale and outputs.unit_share == 1 and len(table) >= ROWS_TO_SEE_SCALE:
             raise InputError(
                 f"The export expects the scale {self.roles.scale}, but every value in {listing(needed, 3)} lies "

@@ -1,6 +1,7 @@
 """Rare outcomes, which can be off many times over inside an absolute tolerance."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,12 +51,32 @@ def rare_share(observed: float, predicted: float) -> tuple[float, bool]:
 
 def rare_check(event: Event, tolerance: float, relative: float | None) -> RareCheck | None:
     """None where the absolute tolerance is the stricter one."""
-    if relative is None:
+
+    def evidence(is_absence: bool) -> BinEvidence:
+        return evidence_in(event, resolved(table_in(event, FINE_BINS), is_absence))
+
+    return _checked(event.sampling.average(event.hit), event.sampling.average(event.p), evidence, tolerance, relative)
+
+
+def rare_check_in(fine: BinTable, tolerance: float, relative: float | None) -> RareCheck | None:
+    """The same from the sums in FINE_BINS, for rows without clusters."""
+    observed, predicted = float(fine.hits.sum()) / fine.total, float(fine.expected.sum()) / fine.total
+    return _checked(
+        observed, predicted, lambda is_absence: BinEvidence(resolved(fine, is_absence)), tolerance, relative
+    )
+
+
+def _checked(
+    observed: float,
+    predicted: float,
+    evidence_for: Callable[[bool], BinEvidence],
+    tolerance: float,
+    relative: float | None,
+) -> RareCheck | None:
+    share, is_absence = rare_share(observed, predicted)
+    if relative is None or not 0 < relative * share < tolerance:
         return None
-    share, is_absence = rare_share(event.sampling.average(event.hit), event.sampling.average(event.p))
-    if not 0 < relative * share < tolerance:
-        return None
-    evidence = evidence_in(event, resolved(table_in(event, FINE_BINS), is_absence))
+    evidence = evidence_for(is_absence)
     return RareCheck(evidence, relative * share, is_absence, judge(evidence, relative * share))
 
 

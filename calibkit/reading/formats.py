@@ -15,6 +15,8 @@ from python_calamine import CalamineError
 from calibkit.core.table import Table
 from calibkit.errors import InputError
 from calibkit.reading.delimited import open_text, read_delimited, text_encoding
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.folder.listing import is_folder, open_folder
 from calibkit.reading.limits import check_size
 from calibkit.reading.records import read_records
 from calibkit.reading.typed import read_frame, read_parquet
@@ -34,11 +36,13 @@ DAMAGE = (
 )
 
 
-def read_table(source: Source, sheet: str | None = None) -> Table:
+def read_table(source: Source, sheet: str | None = None, engine: Engine | None = None) -> Table:
     if isinstance(source, pd.DataFrame):
         return read_frame(source)
     if not isinstance(source, str | Path):
         raise InputError(f"Give a file's path or a pandas DataFrame, not a {type(source).__name__}.")
+    if is_folder(source):
+        return open_folder(source).whole(engine or Engine())
     content = read_bytes(Path(source))
     try:
         return _from_bytes(content, sheet)

@@ -14,7 +14,7 @@ from calibkit.wording import count, listing, quote
 def join_labels(table: Table, labels: Table, key: str | None, pending: bool = False) -> Table:
     """The prediction rows in their order, with the label file's columns beside them. With `pending`, some may lack."""
     if labels.problems:
-        raise InputError(f"In the label file: {describe_problems(labels.problems, labels.row_numbers)}")
+        raise InputError(f"In the label file: {describe_problems(labels.problems, labels.row_numbers, labels.files)}")
     key = key or shared_key(table, labels)
     own_key, label_key = table.resolve(key), labels.resolve(key)
     ids = Levels.of(concatenated(table.columns[own_key], labels.columns[label_key])).renamed(shortest_number)
@@ -24,7 +24,7 @@ def join_labels(table: Table, labels: Table, key: str | None, pending: bool = Fa
     for side, name, codes, which in ((table, own_key, own_ids, "prediction"), (labels, label_key, label_ids, "label")):
         repeated = (np.bincount(codes)[codes] > 1) & (codes != blank)
         if problems := side.cell_problem(name, "a repeated id", repeated, "Each id may stand only once in each file."):
-            raise InputError(f"In the {which} file: {describe_problems(problems, side.row_numbers)}")
+            raise InputError(f"In the {which} file: {describe_problems(problems, side.row_numbers, side.files)}")
 
     position = np.full(len(ids.names), -1)
     position[label_ids] = np.arange(len(labels))

@@ -84,7 +84,7 @@ def read_later(table: Table, data: Predictions, given: ReadOptions, labels: Tabl
         invalid_rows(problems, len(table)),
     )
     if dropped := int(invalid.sum()):
-        cause = f"In the new batch: {describe_problems(problems, table.row_numbers)}".replace(
+        cause = f"In the new batch: {describe_problems(problems, table.row_numbers, table.files)}".replace(
             "--scale", "--batch-scale"
         )
         if dropped == len(table):

@@ -16,21 +16,68 @@ from calibkit.reading.collection import (
     with_events_as_labels,
     with_named_weight,
 )
+from calibkit.reading.folder import summing
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.folder.listing import Folder, is_folder, open_folder
 from calibkit.reading.formats import Source, read_table
 from calibkit.reading.infer import Reading, resolve
 from calibkit.reading.join import join_labels
 from calibkit.reading.pending import with_waiting_events
 from calibkit.reading.selection import keep_rows, set_aside, split_condition
 from calibkit.reading.validation import validate
+from calibkit.settings import DEFAULTS, Settings
+
+# These tie each row to others, so their sums do not add.
+WHOLE_ONLY = ("cluster", "duration", "prevalence", "pending", "id")
 
 
-def read_predictions(source: Source, given: ReadOptions, labels: Source | None = None) -> Predictions:
+def read_predictions(
+    source: Source,
+    given: ReadOptions,
+    labels: Source | None = None,
+    engine: Engine | None = None,
+    settings: Settings = DEFAULTS,
+) -> Predictions:
+    """`engine` and `settings` matter only to a folder."""
+    if isinstance(source, str | Path) and is_folder(source):
+        return read_folder(open_folder(source), given, labels, engine or Engine(), settings)
+    if engine and engine.scheduler:
+        raise InputError("--scheduler shares out the files of a folder or a glob, and this is one table. Leave it out.")
     return predictions_from(open_table(source, given, labels), given)
 
 
-def open_table(source: Source, given: ReadOptions, labels: Source | None = None) -> Table:
+def read_folder(
+    folder: Folder, given: ReadOptions, labels: Source | None, engine: Engine, settings: Settings
+) -> Predictions:
+    _check_id(given, labels)
+    needs = [f"--{name}" for name in WHOLE_ONLY if name in given.to_dict()]
+    needed_by = "--labels" if labels is not None else next(iter(needs), "")
+    if summing.is_large(folder) and not needed_by:
+        pilot, stands_for = summing.pilot_of(folder, given, engine, settings.seed)
+        reading = reading_of(pilot, given)
+        is_reshaped = set(reading.table.columns) - set(pilot.columns) or len(reading.table) < len(pilot)
+        if not is_reshaped and not reading.roles.cluster and _has_same_cells(reading, pilot, given):
+            data = summing.summed(folder, reading, stands_for, given, engine, settings.bins, settings.seed)
+            return _as_given(data, reading, given)
+        needed_by = "A layout that has to be reshaped or clustered"
+    table = folder.whole(engine, needed_by)
+    return predictions_from(selected(table, given, None if labels is None else read_table(labels)), given)
+
+
+def _has_same_cells(reading: Reading, table: Table, given: ReadOptions) -> bool:
+    """Counted events are the one change that is made again in every part of a folder."""
+    return bool(given.roles.events) or all(
+        reading.table.columns[name] is table.columns[name] for name in reading.roles.columns()
+    )
+
+
+def _check_id(given: ReadOptions, labels: Source | None) -> None:
     if given.id and labels is None:
         raise InputError("--id joins a second file of labels. Give that file with --labels.")
+
+
+def open_table(source: Source, given: ReadOptions, labels: Source | None = None) -> Table:
+    _check_id(given, labels)
     return selected(read_table(source, given.sheet), given, None if labels is None else read_table(labels))
 
 
@@ -58,14 +105,20 @@ def reading_of(table: Table, given: ReadOptions) -> Reading:
 
 def validated(reading: Reading, given: ReadOptions) -> Predictions:
     data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid, given.pending)
-    if given.roles.events:
-        data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
     is_whole = len(data) == len(reading.table)
     dropped = () if is_whole else np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist()
-    return replace(data, given=given, leftovers=reading.leftovers, dropped_at=tuple(dropped))
+    return _as_given(replace(data, dropped_at=tuple(dropped)), reading, given)
+
+
+def _as_given(data: Predictions, reading: Reading, given: ReadOptions) -> Predictions:
+    if given.roles.events:
+        data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
+    return replace(data, given=given, leftovers=reading.leftovers)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:
+    if is_folder(path):
+        return replace(data, origin=Origin(path.name or path.resolve().name, "", labels.name if labels else ""))
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return replace(data, origin=Origin(path.name, digest, labels.name if labels else ""))

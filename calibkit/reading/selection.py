@@ -55,6 +55,17 @@ def keep_rows(table: Table, where: Sequence[str]) -> Table:
     return table.take(np.flatnonzero(kept)).noting(notice)
 
 
+def matching(table: Table, where: Sequence[str]) -> BoolArray:
+    """The rows that `keep_rows` keeps, in a part of the data, which may have none of them."""
+    if any(split_condition(table, condition) is None for condition in where):
+        keep_rows(table, where)
+    kept = np.ones(len(table), dtype=bool)
+    for column, values in conditions(table, where).items():
+        levels = Levels.of(table.columns[column])
+        kept &= np.any([_has_value(levels, value) for value in values], axis=0)
+    return kept
+
+
 def keep_later_rows(table: Table, where: Sequence[str]) -> Table:
     """A later batch under the audit's conditions, where it has those columns and values."""
     parts = [split_condition(table, condition) for condition in where]

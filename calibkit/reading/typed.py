@@ -2,6 +2,8 @@
 
 import json
 import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +20,7 @@ from calibkit.reading.records import is_listing_of_scores
 PREFIX_CODED_ROWS = 64
 MANY_ROWS = 20_000
 SHORT_TEXT = 40
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
 
@@ -46,6 +49,24 @@ def read_parquet(content: bytes) -> Table:
     parsed.validate(full=True)
     check_unpacked(size + sum(_repeated(chunk) for cells in parsed.columns for chunk in cells.chunks), len(content))
     return _typed_table(parsed.column_names, list(map(_with_periods, parsed.schema, parsed.columns)))
+
+
+def read_batch(batch: pa.RecordBatch, coded: Sequence[str] = ()) -> Table:
+    """Some rows of a Parquet file. Texts in `coded` that came as a dictionary stay one."""
+    batch.validate(full=True)
+    check_size(batch.nbytes + sum(map(_repeated, batch.columns)))
+    if len(set(batch.schema.names)) < batch.num_columns:
+        raise InputError("Two columns have the same name. Give each its own.")
+    cells = {
+        each.name: _with_periods(each, pa.chunked_array([column]))
+        for each, column in zip(batch.schema, batch.columns, strict=True)
+    }
+    kept = {name: cells[name] for name in coded if name in cells and cells[name].type == CODED_TEXT}
+    table = _typed_table(
+        list(cells),
+        [pa.chunked_array([pa.nulls(len(batch))]) if name in kept else each for name, each in cells.items()],
+    )
+    return replace(table, columns=table.columns | kept)
 
 
 def read_frame(frame: pd.DataFrame) -> Table:

@@ -34,7 +34,7 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False, pending: bo
     waits = is_unlabelled(table, roles) if pending else np.zeros(len(table), dtype=bool)
     y, truth_problems, notices = read_known_truth(table, roles, waits)
     periods = read_periods(table, roles, collected.numbers.get("count"))
-    parts, part_problems = _read_parts(table, roles.split)
+    parts, part_problems = read_parts(table, roles.split)
     clusters, cluster_problems = _read_clusters(table, roles.cluster)
     problems = [
         *table.problems,
@@ -59,7 +59,7 @@ def validate(table: Table, roles: Roles, drop_invalid: bool = False, pending: bo
     invalid = invalid_rows(problems, len(table))
     dropped = int(invalid.sum())
     if dropped:
-        cause = describe_problems(problems, table.row_numbers)
+        cause = describe_problems(problems, table.row_numbers, table.files)
         if dropped == len(table):
             raise InputError(f"{cause}\nThat leaves no valid rows. Check the columns' roles.")
         if not drop_invalid:
@@ -188,7 +188,7 @@ def _agreement(table: Table, label: str, predicted: str) -> tuple[Array, list[Pr
     return (truth == guess).astype(np.int64), problems, []
 
 
-def _read_parts(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
+def read_parts(table: Table, column: str | None) -> tuple[IntArray | None, list[Problem]]:
     if column is None:
         return None, []
     levels = Levels.of(table.columns[column])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks
+from calibkit.stats.arrays import BLOCK_CELLS, Array, FloatArray, IntArray, blocks
 
 # A value this close to an edge is on it, so that 1 - 0.7 shares a bin with 0.3.
 EDGE_TOLERANCE = 1e-12
@@ -27,6 +27,12 @@ class BinTable:
         weights = None if self.weights is None or other.weights is None else self.weights + other.weights
         sums = self.rows + other.rows, self.expected + other.expected, self.hits + other.hits
         return BinTable(self.lower, self.upper, *sums, weights)
+
+    def reweighted(self, factor: float) -> "BinTable":
+        """With every sample weight multiplied by `factor`."""
+        assert self.weights is not None
+        weights = self.weights * np.array([factor**2, 1])[:, None]
+        return BinTable(self.lower, self.upper, self.rows * factor, self.expected * factor, self.hits * factor, weights)
 
     def filled(self) -> "BinTable":
         """Without the empty bins."""
@@ -117,11 +123,26 @@ class Bins:
         self, p: FloatArray, hit: Array, mass: FloatArray | None = None, weight: FloatArray | None = None
     ) -> BinTable:
         """Every bin, the empty ones too. `mass` is each entry's count times its `weight`."""
-        size = len(self.edges) - 1
+        return self.sums_by(None, 1, p, hit, mass, weight)[0]
+
+    def sums_by(
+        self,
+        level: IntArray | None,
+        levels: int,
+        p: FloatArray,
+        hit: Array,
+        mass: FloatArray | None,
+        weight: FloatArray | None,
+    ) -> list[BinTable]:
+        """A table for each level, in one pass."""
+        bins = len(self.edges) - 1
+        size = levels * bins
         cells, expected = np.zeros(2 * size, dtype=np.int64 if mass is None else float), np.zeros(size)
         weights = np.zeros((2, 2 * size))
-        for block in blocks(len(p)):
+        for block in blocks(len(p)) if size < BLOCK_CELLS else [slice(None)]:
             index, part = self.index_of(p[block]), None if mass is None else mass[block]
+            if level is not None:
+                index += level[block] * bins
             expected += np.bincount(index, p[block] if part is None else p[block] * part, size)
             cell = 2 * index + hit[block]
             cells += np.bincount(cell, part, 2 * size)
@@ -130,4 +151,10 @@ class Bins:
                 weights[1] += np.bincount(cell, part / np.maximum(weight[block], 1e-300), 2 * size)
         by_outcome = None if weight is None else np.stack([weights[:, 1::2], weights[:, ::2]])
         rows, hits = cells[::2] + cells[1::2], cells[1::2].astype(float)
-        return BinTable(self.edges[:-1], self.edges[1:], rows, expected, hits, by_outcome)
+        lower, upper = self.edges[:-1], self.edges[1:]
+        return [
+            BinTable(
+                lower, upper, rows[at], expected[at], hits[at], None if by_outcome is None else by_outcome[..., at]
+            )
+            for at in (slice(start, start + bins) for start in range(0, size, bins))
+        ]

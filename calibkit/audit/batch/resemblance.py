@@ -131,7 +131,7 @@ class Resemblance:
             if problems := numbers.problems(table, found) + table.cell_problem(
                 found, "a negative weight", numbers.values < least
             ):
-                raise InputError(f"In the {which}: {describe_problems(problems, table.row_numbers)}")
+                raise InputError(f"In the {which}: {describe_problems(problems, table.row_numbers, table.files)}")
             parts.append(numbers.values)
         return np.concatenate(parts)
 

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibkit.audit import recalibration, set_fitting
+from calibkit.audit import exact, recalibration, set_fitting
 from calibkit.audit.calibration import standard
 from calibkit.audit.study import Study, if_available, lazy
 from calibkit.conformal.coverage_checks import Slice, corrected, slices_of
 from calibkit.core.rows import Rows
 from calibkit.core.text import Levels
+from calibkit.core.totals import PERIOD
 from calibkit.errors import NotApplicable
 from calibkit.metrics.evidence import judge, worst
 from calibkit.metrics.subgroups import RankedGroup, level_evidence, rank_groups
-from calibkit.metrics.validation_table import Validation, validation_of
+from calibkit.metrics.totals import summed_levels
+from calibkit.metrics.validation_table import Validation
 from calibkit.stats.arrays import members_of
 
 IMMATURE = "immature"
@@ -65,13 +67,22 @@ def periods(study: Study, is_mapped: bool = False) -> list[Period]:
     rows, waiting = subject_rows(study, is_mapped), study.data.waiting
     study.progress(0.5, "Checking each period")
     views: dict[str, list[RankedGroup]] = {}
-    sizes = np.zeros(len(time_of(rows).names))
-    for part in filter(None, [rows, None if is_mapped else waiting.early]):
-        sizes += np.bincount(time_of(part).codes, part.sampling.count, len(sizes))
-        for group in ranked_levels(study, part, time_of(part)):
-            views.setdefault(group.name, []).append(group)
+    names, ranked = time_of(rows).names, []
+    sizes = np.zeros(len(names))
+    if not is_mapped and (totals := exact.binned(study)):
+        names, sizes = tuple(totals.sizes[PERIOD]), np.array(list(totals.sizes[PERIOD].values()))
+        summed = summed_levels(
+            totals.levels[PERIOD], study.task.judged_views, str(study.data.roles.time), standard(study)
+        )
+        ranked = rank_groups(summed, study.settings.tolerance) if summed else []
+    else:
+        for part in filter(None, [rows, None if is_mapped else waiting.early]):
+            sizes += np.bincount(time_of(part).codes, part.sampling.count, len(sizes))
+            ranked += ranked_levels(study, part, time_of(part))
+    for group in ranked:
+        views.setdefault(group.name, []).append(group)
     covered, found = if_available(_coverage, study) or {}, []
-    for name, size in zip(time_of(rows).names, sizes, strict=True):
+    for name, size in zip(names, sizes, strict=True):
         if size or name in waiting.by_period:
             own, coverage = views.get(name, []), covered.get(name)
             verdict = IMMATURE if name in waiting.immature else _verdict(study, own, coverage)
@@ -132,8 +143,10 @@ def validations(study: Study, is_mapped: bool = False) -> dict[str, Validation]:
     parts = by_period(subject_rows(study, is_mapped))
     if not is_mapped and (early := study.data.waiting.early):
         parts |= by_period(early)
-    return {
-        each.name: validation_of(parts[each.name].event(each.views[0].view), each.views[0].evidence)
-        for each in periods(study, is_mapped)
-        if each.views
-    }
+    totals = None if is_mapped else exact.binned(study)
+
+    def figures(name: str, group: RankedGroup) -> Validation:
+        sampled = parts[name].event(group.view) if name in parts else None
+        return exact.validation(sampled, group.evidence, totals and totals.levels[PERIOD][name][group.view])
+
+    return {each.name: figures(each.name, each.views[0]) for each in periods(study, is_mapped) if each.views}

@@ -35,7 +35,8 @@ def verdict_finding(study: Study) -> Finding:
         text = (
             f"Too few rows to tell: {measured}, which could be on either side of the tolerance of {tolerance}{many}. "
         )
-        text += f"About {verdict.rows_needed:,} rows would probably settle it; there are {study.rows.sampling.rows:,}."
+        judged = calibration.evidence(study, verdict.view).table
+        text += f"About {verdict.rows_needed:,} rows would probably settle it; there are {judged.total:,}."
     return Finding(f"calibration-{verdict.outcome}", VERDICT_LEVELS[verdict.outcome], text, "reliability")
 
 

@@ -17,10 +17,10 @@ SEPARATED = 0.9
 def dropped_rows(study: Study) -> Iterator[Finding]:
     data = study.data
     if data.rows_dropped:
-        share = percent(data.rows_dropped / (data.rows_dropped + study.rows.sampling.rows))
+        share = percent(data.rows_dropped / (data.rows_dropped + data.total_rows))
         text = (
             f"{count(data.rows_dropped, 'invalid row')} ({share}) left out. "
-            f"Every result is about the other {study.rows.sampling.rows:,}."
+            f"Every result is about the other {data.total_rows:,}."
         )
         yield Finding("rows-dropped", "warn", text, "upload")
 
@@ -87,8 +87,9 @@ def _data(study: Study) -> Json:
     data = study.data
     return {
         "task": data.task,
-        "rows": study.rows.sampling.rows,
-        "effective_rows": study.rows.sampling.effective_rows,
+        "rows": data.total_rows,
+        "rows_sampled": study.rows.sampling.rows if data.whole else None,
+        "effective_rows": data.effective_rows,
         "rows_dropped": data.rows_dropped,
         "rows_pending": data.waiting.rows,
         "classes": study.task.classes or None,

@@ -62,7 +62,7 @@ CONFORMAL_METHODS = {
 
 
 def understood(data: Predictions) -> str:
-    roles, rows = data.roles, count(data.rows.sampling.rows, "row")
+    roles, rows = data.roles, count(data.total_rows, "row")
     task, labels = data.rows.task, listing(roles.columns(("label", "events")), 3)
     if data.forecast:
         return f"{rows} of regression: {listing(roles.columns(FORECAST_ROLES))} against the true values in {labels}."

@@ -1,0 +1,76 @@
+"""Where the pieces of a folder are worked on: this machine's cores, or a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from calibkit.errors import InputError
+from calibkit.wording import quote
+
+T = TypeVar("T")
+# Each thread holds one batch of rows, so this bounds the memory on a large machine.
+MOST_THREADS = 16
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Engine:
+    scheduler: str | None = None
+    progress: Callable[[float, str], None] = lambda share, text: None
+
+    def map(self, job: Callable[[Any], T], pieces: Sequence[Any], text: str) -> Iterator[T]:
+        """Results come in the order of the pieces, so that no sum depends on who worked it out, or when."""
+        results = self._on_cluster(job, pieces) if self.scheduler else self._here(job, pieces)
+        for done, result in enumerate(results, 1):
+            self.progress(done / len(pieces), text)
+            yield result
+
+    def _here(self, job: Callable[[Any], T], pieces: Sequence[Any]) -> Iterator[T]:
+        threads = min(os.cpu_count() or 1, MOST_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            yield from _in_order(partial(pool.submit, job), pieces, 2 * threads)
+
+    def _on_cluster(self, job: Callable[[Any], T], pieces: Sequence[Any]) -> Iterator[T]:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise InputError('--scheduler needs Dask. Install it with: pip install "calibkit[cluster]"') from None
+        client: Any = Client
+        try:
+            with client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as cluster:
+                cluster.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
+                ahead = 4 * sum(cluster.nthreads().values())
+                for result in _in_order(partial(cluster.submit, _or_refusal, job, pure=False), pieces, max(ahead, 4)):
+                    if isinstance(result, InputError):
+                        raise InputError(str(result))
+                    yield result
+        except (OSError, ValueError, KilledWorker) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"The Dask scheduler at {quote(self.scheduler, 200)} could not do the work: {error}\n"
+                "Check the address, and that its workers have calibkit and see the folder under the same path."
+            ) from None
+
+
+def _or_refusal(job: Callable[[Any], T], piece: Any) -> T | InputError:
+    """Bad input is an answer. Raised on a worker, it would be logged there as a fault."""
+    try:
+        return job(piece)
+    except InputError as error:
+        return InputError(str(error))
+
+
+def _in_order(submit: Callable[[Any], Any], pieces: Sequence[Any], ahead: int) -> Iterator[Any]:
+    """Only a few results wait at a time, and an error stops the rest from being started."""
+    waiting: deque[Any] = deque()
+    for piece in pieces:
+        waiting.append(submit(piece))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()

@@ -1,0 +1,152 @@
+"""What is done with each piece of a large folder: every row is checked and summed, and a few are kept."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from calibkit.core.groups import MAX_GROUPS, GroupRule
+from calibkit.core.labels import encode_labels
+from calibkit.core.roles import ReadOptions, Roles
+from calibkit.core.rows import Rows
+from calibkit.core.sampling import Sampling
+from calibkit.core.table import Problem, Table, describe_problems, invalid_rows
+from calibkit.core.text import Levels
+from calibkit.core.totals import PERIOD, Cut, Totals
+from calibkit.errors import InputError, InvalidRows
+from calibkit.metrics.totals import totals_of
+from calibkit.reading.collection import read_collection, with_events_as_labels
+from calibkit.reading.folder.listing import Piece
+from calibkit.reading.outputs import read_outputs
+from calibkit.reading.periods import read_periods
+from calibkit.reading.selection import matching
+from calibkit.reading.validation import read_parts, read_truth
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.streams import stream
+from calibkit.wording import listing, quote
+
+# A class under this share is sampled more densely, up to this share of the sample.
+RARE_SHARE = 0.01
+MOST_VALUES = 10 * MAX_GROUPS
+
+
+@dataclass
+class Scanned:
+    """For each row of the sample's `tables`: its chance of being kept, and how many of its cases were."""
+
+    totals: Totals = field(default_factory=Totals)
+    tables: list[Table] = field(default_factory=list)
+    chances: list[FloatArray] = field(default_factory=list)
+    counts: list[IntArray] = field(default_factory=list)
+    dropped: int = 0
+    first_cause: str = ""
+
+    def add(self, other: "Scanned") -> None:
+        self.totals.add(other.totals)
+        self.tables += other.tables
+        self.chances += other.chances
+        self.counts += other.counts
+        self.dropped += other.dropped
+        self.first_cause = self.first_cause or other.first_cause
+        for cut, sizes in self.totals.sizes.items():
+            _check_values(cut, len(sizes))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs. It infers nothing, so every piece is read alike."""
+
+    given: ReadOptions
+    roles: Roles
+    # Labels as they occur across the folder. One piece may hold too few kinds to show how they are numbered.
+    labels: tuple[str, ...]
+    # For groups with too many values to sum one by one.
+    rules: dict[str, GroupRule]
+    bins: int
+    seed: int
+    chance: float
+
+    def scan(self, piece: Piece) -> Scanned:
+        found, rng = Scanned(), stream(self.seed, f"folder {piece.name} {piece.start}")
+        for batch in piece.batches(self.roles.columns(("label", "group"))):
+            if len(table := wanted_rows(batch, self.given)):
+                found.add(self._scan_batch(table, rng))
+        return found
+
+    def _scan_batch(self, table: Table, rng: np.random.Generator) -> Scanned:
+        table = with_events_as_labels(table, self.given.roles)[0]
+        rows, problems = self._rows(table)
+        invalid, found = invalid_rows(problems, len(table)), Scanned()
+        if problems:
+            found.dropped = int(invalid.sum())
+            found.first_cause = describe_problems(problems, table.row_numbers, table.files)
+            if not self.given.drop_invalid:
+                raise InvalidRows(f"{found.first_cause}\nThe rows after these were not checked.")
+        is_kept = ~invalid if rows.sampling.count is None else ~invalid & (rows.sampling.count > 0)
+        if not is_kept.any():
+            return found
+        if not is_kept.all():
+            rows, table = rows.where(is_kept), table.take(np.flatnonzero(is_kept))
+        cuts = {Cut("group", name): self._groups(table, name) for name in self.roles.group}
+        found.totals = totals_of(rows, cuts | ({PERIOD: rows.time} if rows.time else {}), self.bins)
+        if self.chance:
+            chance, count = self._chances(rows), rows.sampling.count
+            drawn = rng.random(len(rows)) < chance if count is None else rng.binomial(count, chance)
+            kept = np.flatnonzero(drawn)
+            found.tables, found.chances = [table.take(kept)], [np.broadcast_to(chance, len(rows))[kept]]
+            found.counts = [drawn[kept].astype(np.int64)]
+        return found
+
+    def _rows(self, table: Table) -> tuple[Rows, list[Problem]]:
+        roles, task = self.roles, self.roles.as_task()
+        outputs, collected = read_outputs(table, roles), read_collection(table, roles)
+        (y, faults), periods = self._truth(table), read_periods(table, roles)
+        count = collected.numbers.get("count")
+        sampling = Sampling(
+            len(table), None if count is None else count.astype(np.int64), collected.numbers.get("sample_weight")
+        )
+        rows = Rows(task, task.from_public(y), task.from_public(outputs.proba), sampling, outputs.forecast)
+        problems = [*table.problems, *outputs.problems, *faults, *periods.problems, *collected.problems]
+        return replace(rows, time=periods.levels), problems + read_parts(table, roles.split)[1]
+
+    def _truth(self, table: Table) -> tuple[Array, list[Problem]]:
+        if not self.labels:
+            return read_truth(table, self.roles)[:2]
+        column, classes = self.roles.label[0], self.roles.classes
+        own = Levels.of(table.columns[column])
+        together = Levels.of(pa.chunked_array([[*own.names, *self.labels]], pa.string()))
+        codes = encode_labels(together, classes, column)[0][own.codes]
+        return codes, table.cell_problem(column, f"a label that is not one of {listing(classes)}", codes < 0)
+
+    def _groups(self, table: Table, column: str) -> Levels:
+        levels = self.rules[column].apply(table) if column in self.rules else Levels.of(table.columns[column])
+        _check_values(Cut("group", column), len(levels.names))
+        return levels
+
+    def _chances(self, rows: Rows) -> FloatArray | float:
+        if not rows.task.classes:
+            return self.chance
+        owners, classes = rows.task.truths(rows)
+        cases = np.bincount(classes, None if rows.sampling.count is None else rows.sampling.count[owners])
+        wanted = rare_share_of(rows.task.classes) * rows.sampling.rows
+        of_class = np.minimum(self.chance * np.maximum(wanted / np.maximum(cases, 1), 1), 1)
+        if (of_class[cases > 0] == self.chance).all():
+            return self.chance
+        chances = np.full(len(rows), self.chance)
+        np.maximum.at(chances, owners, of_class[classes])
+        return chances
+
+
+def rare_share_of(classes: tuple[str, ...]) -> float:
+    """However many classes are rare, they add at most a tenth to the sample."""
+    return min(RARE_SHARE, 0.1 / len(classes))
+
+
+def wanted_rows(table: Table, given: ReadOptions) -> Table:
+    return table.take(np.flatnonzero(matching(table, given.where))) if given.where else table
+
+
+def _check_values(cut: Cut, values: int) -> None:
+    if values > MOST_VALUES:
+        subject = f"Column {quote(cut.column)}" if cut.column else "The time column"
+        raise InputError(f"{subject} has over {MOST_VALUES:,} different values, too many for groups. Make fewer.")

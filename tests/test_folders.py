@@ -1,0 +1,197 @@
+"""Folders of Parquet. The same rows as one table in memory are the reference."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import calibkit as ck
+from calibkit.cli import commands
+from calibkit.core.roles import ReadOptions
+from calibkit.reading.folder import engine, listing
+from calibkit.reading.reader import read_predictions
+
+ROWS, SAMPLE = 12_000, 2_000
+OF_THE_SAMPLE = {"auc", "slope", "intercept", "decomposition", "distribution_error", "prior", "coverage", "mean_size"}
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setenv("CALIBKIT_SAMPLE_ROWS", str(SAMPLE))
+    monkeypatch.setattr(listing, "BATCH_ROWS", 1500)
+
+
+def log(rows=ROWS, centre=0.0):
+    rng = np.random.default_rng(0)
+    p = 1 / (1 + np.exp(-rng.normal(centre, 1, rows)))
+    return pd.DataFrame(
+        {
+            "label": (rng.random(rows) < p**1.1).astype(int),
+            "probability": p,
+            "site": np.sort(rng.choice(["east", "new york", "west"], rows)),
+            "age": rng.integers(18, 60, rows),
+            "day": pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(rows) * 120 // rows, "D"),
+            "w": rng.lognormal(size=rows) * np.repeat([1, 30], rows // 2),
+            "n": rng.integers(0, 4, rows),
+        }
+    )
+
+
+def written(frame, folder, files=2):
+    for site, rows in frame.groupby("site"):
+        (partition := folder / "logs" / f"site={site.replace(' ', '%20')}").mkdir(parents=True)
+        for index, part in enumerate(np.array_split(np.arange(len(rows)), files)):
+            rows.iloc[part].drop(columns="site").to_parquet(partition / f"part-{index}.parquet", index=False)
+    (folder / "logs" / "_SUCCESS").touch()
+    return folder / "logs"
+
+
+def assert_close(ours, theirs, skipped, path=""):
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys(), path
+        for key in theirs.keys() - skipped:
+            assert_close(ours[key], theirs[key], skipped, f"{path}.{key}")
+    else:
+        assert ours == (pytest.approx(theirs, rel=1e-9, abs=1e-9) if isinstance(theirs, float) else theirs), path
+
+
+def assert_same_audit(folder, frame, bins=15, **options):
+    ours, theirs = (ck.Audit(ck.read(each, **options), ck.Settings(bins=bins)) for each in (folder, frame))
+    skipped = OF_THE_SAMPLE | ({"observed_expected", "jeffreys_p"} if "sample_weight" in options else set())
+    for part in ("calibration", "scores"):
+        assert_close(ours.summary(part), theirs.summary(part), skipped)
+    data = ours.summary("data")
+    assert data["rows"] == theirs.summary("data")["rows"]
+    assert data["effective_rows"] == pytest.approx(theirs.summary("data")["effective_rows"])
+    assert 0.9 * SAMPLE < data["rows_sampled"] < 1.2 * SAMPLE
+    assert "seeded sample" in data["notices"][-1]
+    return ours
+
+
+@pytest.mark.parametrize(
+    ("centre", "options"),
+    [
+        (0, {"group": ["site", "age"], "time": "day", "period": "month"}),
+        (-4, {"group": "site", "sample_weight": "w", "count": "n", "bins": 7}),
+        (0, {"group": "site", "where": ["site=west", "n=1", "n=2", "n=3"]}),
+    ],
+)
+def test_sums_over_a_large_folder_equal_the_audit_in_memory(tmp_path, centre, options):
+    frame = log(centre=centre)
+    assert_same_audit(written(frame, tmp_path), frame, label="label", **options)
+
+
+def test_counted_events_are_exact(tmp_path):
+    frame = log()[["probability", "site"]].assign(cases=5)
+    frame["deaths"] = np.random.default_rng(1).binomial(5, frame.probability)
+    assert_same_audit(written(frame, tmp_path), frame, count="cases", events="deaths", group="site")
+
+
+def test_regression_errors_are_exact(tmp_path):
+    frame = log()
+    frame = pd.DataFrame({"actual": frame.age + frame.probability, "prediction": frame.age * 1.01, "site": frame.site})
+    assert_same_audit(written(frame, tmp_path), frame)
+
+
+def test_labels_are_numbered_alike_in_a_file_that_lacks_a_class(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.dirichlet([1, 1, 1], ROWS), columns=["p1", "p2", "p3"])
+    frame = frame.assign(label=np.sort(rng.integers(0, 3, ROWS)), site="east")
+    assert_same_audit(written(frame, tmp_path, files=6), frame)
+
+
+def test_the_sample_keeps_rare_outcomes_and_weighs_them_down(tmp_path):
+    frame = log(60_000, centre=-7.5)[["label", "probability", "site"]]
+    audit = assert_same_audit(written(frame, tmp_path), frame)
+    assert audit.data.y.sum() > 5 * frame.label.mean() * SAMPLE
+    assert audit.data.rows.sampling.average(audit.data.y) == pytest.approx(frame.label.mean(), rel=0.4)
+    assert "weights-lopsided" not in {each["code"] for each in audit.summary()["findings"]}
+
+
+def test_a_small_folder_or_glob_is_read_whole(tmp_path):
+    frame = log(600)
+    folder, expected = written(frame, tmp_path), ck.read(frame, label="label")
+    for source in (folder, f"{folder}/*/*.parquet", f"{folder}/site=*"):
+        data = ck.read(source, label="label", group="site")
+        assert (data.sha256, data.groups("site").names) == (expected.sha256, ("east", "new york", "west"))
+
+
+@pytest.mark.parametrize("rows", [600, ROWS])
+def test_an_invalid_row_names_its_file_and_row(tmp_path, rows):
+    frame = log(rows)
+    frame.loc[frame.index[frame.site == "west"][41], "probability"] = 1.5
+    folder = written(frame, tmp_path)
+    with pytest.raises(ck.InputError, match=r'row 42 of "site=west/part-0\.parquet"'):
+        ck.read(folder, label="label", proba="probability")
+    data = ck.read(folder, label="label", proba="probability", drop_invalid=True)
+    assert (data.rows_dropped, data.total_rows) == (1, rows - 1)
+
+
+def test_a_cut_off_file_and_another_schema_are_named(tmp_path):
+    folder = written(log(600), tmp_path)
+    file = folder / "site=west" / "part-1.parquet"
+    pd.read_parquet(file).drop(columns="age").to_parquet(file)
+    with pytest.raises(ck.InputError, match=r'site=west/part-1\.parquet" has another schema.*lacks the column "age"'):
+        ck.read(folder)
+    file.write_bytes(file.read_bytes()[:-50])
+    with pytest.raises(ck.InputError, match=r'site=west/part-1\.parquet" is damaged or cut off'):
+        ck.read(folder)
+
+
+def test_what_needs_every_row_is_refused_by_name_past_the_limit(tmp_path, monkeypatch):
+    folder = written(log(30_000), tmp_path)
+    monkeypatch.setenv("CALIBKIT_MAX_MB", "1")
+    with pytest.raises(ck.InputError, match="--cluster needs all rows in memory"):
+        ck.read(folder, cluster="age")
+
+
+def test_the_commands_take_a_folder(tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    frame = log()[["label", "probability", "site"]]
+    folder, export, single = written(frame, tmp_path), tmp_path / "export.json", tmp_path / "one.parquet"
+    frame.to_parquet(single)
+    assert "12,000 rows" in run("audit", folder, "--group", "site", "--export", export, "--report", tmp_path / "r.html")
+    assert run("apply", export, folder) == run("apply", export, single)
+    assert json.loads(run("compare", folder, single, "--json"))["differences"][0]["brier"]["value"] == 0
+    assert json.loads(run("check", folder, folder, "--json")) == json.loads(run("check", folder, single, "--json"))
+
+
+def test_no_result_depends_on_the_number_of_threads(tmp_path, monkeypatch):
+    folder = written(log(), tmp_path)
+    expected = ck.read(folder, label="label").sha256
+    monkeypatch.setattr(engine, "MOST_THREADS", 1)
+    assert ck.read(folder, label="label").sha256 == expected
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    # The workers cut their batches at the usual size.
+    monkeypatch.undo()
+    monkeypatch.setenv("CALIBKIT_SAMPLE_ROWS", str(SAMPLE))
+    folder, given = written(log(), tmp_path, files=8), ReadOptions.from_dict({"label": "label", "group": "site"})
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--nthreads", "1", "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+
+        def kill_one(share, text):
+            if text.startswith("Summing") and share > 0.1:
+                workers[0].kill()
+
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            shared = read_predictions(folder, given, None, engine.Engine(cluster.scheduler_address, kill_one))
+            assert workers[0].wait(10) < 0
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    here = read_predictions(folder, given)
+    assert shared.sha256 == here.sha256
+    assert ck.Audit(shared).summary("calibration") == ck.Audit(here).summary("calibration")
