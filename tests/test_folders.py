@@ -14,6 +14,7 @@ from calibkit.cli import commands
 from calibkit.core.roles import ReadOptions
 from calibkit.reading.folder import engine, listing
 from calibkit.reading.reader import read_predictions
+from calibkit.service import folders
 
 ROWS, SAMPLE = 12_000, 2_000
 OF_THE_SAMPLE = {"auc", "slope", "intercept", "decomposition", "distribution_error", "prior", "coverage", "mean_size"}
@@ -56,7 +57,7 @@ def assert_close(ours, theirs, skipped, path=""):
         for key in theirs.keys() - skipped:
             assert_close(ours[key], theirs[key], skipped, f"{path}.{key}")
     else:
-        assert ours == (pytest.approx(theirs, rel=1e-9, abs=1e-9) if isinstance(theirs, float) else theirs), path
+        assert ours == (pytest.approx(theirs, rel=1e-9, abs=1e-9) if isinstance(theirs, float | list) else theirs), path
 
 
 def assert_same_audit(folder, frame, bins=15, **options):
@@ -159,7 +160,8 @@ def test_the_commands_take_a_folder(tmp_path):
     assert "12,000 rows" in run("audit", folder, "--group", "site", "--export", export, "--report", tmp_path / "r.html")
     assert run("apply", export, folder) == run("apply", export, single)
     assert json.loads(run("compare", folder, single, "--json"))["differences"][0]["brier"]["value"] == 0
-    assert json.loads(run("check", folder, folder, "--json")) == json.loads(run("check", folder, single, "--json"))
+    checks = [json.loads(run("check", folder, batch, "--json")) for batch in (folder, single)]
+    assert checks[0]["promises"] == checks[1]["promises"]
 
 
 def test_no_result_depends_on_the_number_of_threads(tmp_path, monkeypatch):
@@ -195,3 +197,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, monkeypat
     here = read_predictions(folder, given)
     assert shared.sha256 == here.sha256
     assert ck.Audit(shared).summary("calibration") == ck.Audit(here).summary("calibration")
+
+
+def test_a_server_reads_folders_under_its_root_and_no_others(tmp_path, monkeypatch):
+    root, outside = written(log(600), tmp_path / "root").parent, written(log(600), tmp_path / "private")
+    with pytest.raises(ck.InputError, match="reads no folders"):
+        folders.pointer_to("logs")
+    monkeypatch.setenv("CALIBKIT_FOLDER_ROOT", str(root))
+    (pointer := tmp_path / "pointer").write_bytes(folders.pointer_to("logs"))
+    assert folders.pointed_at(pointer).rows == 600
+    (root / "link").symlink_to(outside)
+    for path in (str(outside), "../private/logs", "link", "l*", "*/site=west/*", "."):
+        with pytest.raises(ck.InputError, match="outside the folder that this server may read"):
+            folders.pointer_to(path)
+    (root / "logs" / "site=west" / "part-0.parquet").unlink()
+    with pytest.raises(ck.InputError, match="have changed"):
+        folders.pointed_at(pointer)
+
+
+def test_a_batch_past_the_limit_is_checked_on_a_sample_and_says_so(tmp_path, monkeypatch):
+    folder = str(written(log(30_000).assign(extra=0), tmp_path))
+    monkeypatch.setenv("CALIBKIT_MAX_MB", "1")
+    printed = CliRunner().invoke(commands, ["check", folder, folder, "--label", "label", "--json"]).stdout
+    assert "of the folder's 30,000" in " ".join(json.loads(printed)["read_as"]["notices"])

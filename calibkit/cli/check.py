@@ -11,6 +11,10 @@ from calibkit.cli.gate import close_gate, gate_options, require_gate
 from calibkit.cli.options import DATA, FILE, audit_options, engine_of, open_study, refuse_overwriting, scheduler_option
 from calibkit.cli.output import json_text, write_rows
 from calibkit.core.roles import SCALES, ReadOptions
+from calibkit.core.table import Table
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.folder.listing import is_folder, open_folder
+from calibkit.reading.folder.summing import sampled_table
 from calibkit.reading.formats import read_table
 from calibkit.reading.writing import write_whole
 from calibkit.report.terminal import render_text
@@ -59,7 +63,9 @@ def check(
         **{name: options.pop(name) for name in ("weights", "outliers", "features", "fdr")}, reading=reading
     )
     study = open_study(file, options, with_hash=report is not None)
-    checked = Batch(study, read_table(batch, engine=engine_of(options)), chosen, labels and read_table(labels))
+    needed_by = "--output" if output else "--batch-labels" if labels else ""
+    table = _batch_table(batch, engine_of(options), study.settings.seed, needed_by)
+    checked = Batch(study, table, chosen, labels and read_table(labels))
     if as_json:
         text = json_text(batch_summary(checked))
     else:
@@ -77,3 +83,11 @@ def check(
     click.echo(text)
     if gate:
         close_gate([each.code for each in batch_gate(checked, strict)])
+
+
+def _batch_table(batch: Path, engine: Engine, seed: int, needed_by: str) -> Table:
+    """A folder past the limit is checked on a sample, unless a flag needs each of its rows."""
+    if not is_folder(batch):
+        return read_table(batch)
+    folder = open_folder(batch)
+    return folder.whole(engine, needed_by) if folder.fits or needed_by else sampled_table(folder, engine, seed)

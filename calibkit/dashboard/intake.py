@@ -12,6 +12,7 @@ from calibkit.errors import InputError
 from calibkit.reading.examples import EXAMPLES, FOLDER, Example
 from calibkit.reading.limits import max_megabytes
 from calibkit.report.blocks import Answer, Heading, Note, Table
+from calibkit.service.folders import allowed_root, pointer_to
 from calibkit.store.uploads import Upload
 
 EXAMPLE_CARDS = 6
@@ -41,8 +42,25 @@ def drop_zone(label: str, name: str, receive: Callable[[Upload], None]) -> None:
             file.close()
 
     st.file_uploader(label, key=key, on_change=store, max_upload_size=max_megabytes())
+    if name == "data" and allowed_root():
+        _folder_field(f"folder-{turn}", f"refusal-{name}", receive)
     if refusal := st.session_state.pop(f"refusal-{name}", None):
         draw(Answer(refusal, "fail"))
+
+
+def _folder_field(key: str, refusal_key: str, receive: Callable[[Upload], None]) -> None:
+    def open_it() -> None:
+        if not (path := st.session_state[key].strip()):
+            return
+        try:
+            receive(loading.uploads().add(path.strip("/") or path, pointer_to(path)))
+            st.session_state[key] = ""
+        except InputError as error:
+            st.session_state[refusal_key] = str(error)
+
+    st.text_input(
+        "Or open a folder of Parquet on the server", key=key, on_change=open_it, placeholder="logs/2026", max_chars=1000
+    )
 
 
 def invite(lead: str, then: str | None = None) -> None:

@@ -13,15 +13,20 @@ from calibkit.core.predictions import Origin, Predictions
 from calibkit.core.roles import Roles
 from calibkit.core.table import Table
 from calibkit.core.text import Levels, as_text
+from calibkit.dashboard import progress
 from calibkit.errors import InputError, InvalidRows
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.folder.listing import Folder
 from calibkit.reading.formats import read_table
 from calibkit.reading.infer.evidence import SAMPLE_ROWS
 from calibkit.reading.limits import MEGABYTE, configured
-from calibkit.reading.reader import predictions_from, reading_of, selected, validated
+from calibkit.reading.reader import predictions_from, read_folder, reading_of, selected, validated
 from calibkit.service.admission import actor_for
+from calibkit.service.folders import pointed_at
 from calibkit.service.permissions import Actor
 from calibkit.service.registry import Registry
 from calibkit.service.uploads import Uploads, sweep
+from calibkit.settings import DEFAULTS
 from calibkit.stats.streams import sample_rows
 from calibkit.store.database import default_folder, opened
 from calibkit.store.uploads import Upload
@@ -125,6 +130,9 @@ def invalid_rows_of(upload: Upload, store: Uploads) -> bytes:
 def _load(upload: Upload, with_roles: bool) -> Loaded:
     loaded = Loaded()
     try:
+        if with_roles and (folder := pointed_at(uploads().path(upload.file))):
+            _load_folder(folder, upload, loaded)
+            return loaded
         table = _opened(upload, uploads(), loaded)
         if with_roles:
             reading = reading_of(table, upload.options)
@@ -143,9 +151,17 @@ def _load(upload: Upload, with_roles: bool) -> Loaded:
     return loaded
 
 
+def _load_folder(folder: Folder, upload: Upload, loaded: Loaded) -> None:
+    _describe(next(folder.pieces[0].batches()), loaded)
+    labels = uploads().path(upload.labels_file) if upload.labels_file else None
+    data = read_folder(folder, upload.options, labels, Engine(progress=progress.report), DEFAULTS)
+    loaded.roles, loaded.data = data.roles, replace(data, origin=Origin(upload.name, "", upload.labels_name or ""))
+
+
 def _opened(upload: Upload, store: Uploads, loaded: Loaded) -> Table:
     """`loaded` gets a description at each step, so that the form is there to undo a step that fails."""
-    table = read_table(store.path(upload.file), upload.options.sheet)
+    folder = pointed_at(store.path(upload.file))
+    table = folder.whole(Engine()) if folder else read_table(store.path(upload.file), upload.options.sheet)
     _describe(table, loaded)
     chosen = selected(table, upload.options, read_table(store.path(upload.labels_file)) if upload.labels_file else None)
     if chosen is not table:

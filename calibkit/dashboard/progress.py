@@ -14,7 +14,7 @@ def reserve() -> None:
 
 def report(share: float, text: str) -> None:
     # A download is built outside any run, and has nowhere to draw.
-    if get_script_run_ctx(suppress_warning=True) is None:
+    if get_script_run_ctx(suppress_warning=True) is None or "progress_bar" not in st.session_state:
         return
     slot, started = st.session_state.progress_bar
     if time.monotonic() - started > QUIET_SECONDS:

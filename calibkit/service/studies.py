@@ -13,8 +13,10 @@ from calibkit.audit.verdict import decision
 from calibkit.audit.verdict import stopping as stopping_findings
 from calibkit.core.predictions import Origin
 from calibkit.core.roles import ReadOptions
-from calibkit.reading.reader import read_predictions
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.reader import read_folder, read_predictions
 from calibkit.report.document import freeze, full_report
+from calibkit.service.folders import pointed_at
 from calibkit.service.uploads import Uploads
 from calibkit.settings import Settings
 from calibkit.store.audits import Results
@@ -32,6 +34,9 @@ def parse_settings(content: bytes) -> tuple[Settings, ReadOptions]:
 
 def study_from(uploads: Uploads, upload: Upload, settings: Settings) -> Study:
     labels = uploads.path(upload.labels_file) if upload.labels_file else None
+    if folder := pointed_at(uploads.path(upload.file)):
+        data = read_folder(folder, upload.options, labels, Engine(), settings)
+        return Study(replace(data, origin=Origin(upload.name, "", upload.labels_name or "")), settings)
     data = read_predictions(uploads.path(upload.file), upload.options, labels)
     return Study(replace(data, origin=Origin(upload.name, upload.file, upload.labels_name or "")), settings)
 

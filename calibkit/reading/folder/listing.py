@@ -78,7 +78,7 @@ class Folder:
         """Whether it is within the limit for one file."""
         return self.size <= max_megabytes() * MEGABYTE
 
-    def whole(self, engine: Engine, needed_by: str = "This") -> Table:
+    def whole(self, engine: Engine, needed_by: str = "Reading it as one table") -> Table:
         if not self.fits:
             raise InputError(
                 f"{needed_by} needs all rows in memory. The folder's {self.rows:,} rows take "
@@ -105,13 +105,12 @@ def open_folder(source: str | Path, root: Path | None = None) -> Folder:
     """Every file's footer is checked, so that a bad file is named before any work. No file may lie outside `root`."""
     base = Path(*takewhile(lambda part: not glob.has_magic(part), Path(source).parts))
     base = Path(source) if Path(source).is_dir() else base
+    base = base.parent if base.is_file() else base
     pieces: list[Piece] = []
     first: tuple[str, dict[str, str]] | None = None
-    paths, skipped = _files(Path(source), base)
+    paths, skipped = _files(Path(source), base, root)
     for path in paths:
         name = path.relative_to(base).as_posix()
-        if root and not path.resolve().is_relative_to(root):
-            raise InputError(f"{quote(name, 200)} leads outside the folder that this server may read.")
         with naming(name):
             metadata = pyarrow.parquet.read_metadata(path)
             check_width(metadata.num_columns)
@@ -163,10 +162,10 @@ def _whole_file(piece: Piece) -> Table:
         return piece.with_partition(read_parquet(piece.path.read_bytes()))
 
 
-def _files(source: Path, base: Path) -> tuple[list[Path], list[str]]:
+def _files(source: Path, base: Path, root: Path | None) -> tuple[list[Path], list[str]]:
     """The Parquet files, and the names of the others. Writers start their own markers with a dot or an underscore."""
     matches = [source] if source == base else map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
-    found = {path for each in matches for path in (_below(each) if each.is_dir() else [each])}
+    found = {path for each in matches for path in (_below(each, root) if each.is_dir() else [_within(each, root)])}
     paths, skipped = [], []
     for path in sorted(found):
         name = path.relative_to(base)
@@ -181,16 +180,22 @@ def _files(source: Path, base: Path) -> tuple[list[Path], list[str]]:
     return paths, skipped
 
 
-def _below(folder: Path) -> Iterator[Path]:
+def _within(path: Path, root: Path | None) -> Path:
+    if root and not path.resolve().is_relative_to(root):
+        raise InputError("A link there leads outside the folder that this server may read.")
+    return path
+
+
+def _below(folder: Path, root: Path | None) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot open {quote(error.filename, 200)}: {error.strerror}.")
 
     seen = set()
     for parent, _, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
+        if (real := _within(Path(parent), root).resolve()) in seen:
             raise InputError(f"A link reaches {quote(parent, 200)} twice, so its rows would count twice. Remove it.")
         seen.add(real)
-        yield from (Path(parent, name) for name in names)
+        yield from (_within(Path(parent, name), root) for name in names)
 
 
 def _starts_as_parquet(path: Path) -> bool:
