@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import csv, parquet
 
 from benchmarks.measure import MEGABYTE, peak_megabytes
 from tests.support import binary, multiclass
@@ -34,6 +34,32 @@ def predictions(rows: int, classes: int, seed: int = 0) -> Path:
     FOLDER.mkdir(exist_ok=True)
     csv.write_csv(pa.table(columns), path.with_suffix(".part"))
     return path.with_suffix(".part").rename(path)
+
+
+def logs(millions: int) -> Path:
+    """A folder of binary rows with a group, a million to a file. Past 20 files, they are links to the first ones."""
+    folder = FOLDER / f"logs-{millions}M"
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(millions):
+        if (path := folder / f"part-{index:04}.parquet").exists():
+            continue
+        if millions > 20:
+            path.hardlink_to(logs(20) / f"part-{index % 20:04}.parquet")
+            continue
+        rng = np.random.default_rng(index)
+        label, probability = binary(rng, 1_000_000, sharpen=1.5)
+        site = pa.array([f"site {k}" for k in range(8)]).take(rng.integers(0, 8, len(label)))
+        parquet.write_table(pa.table({"label": label, "probability": probability, "site": site}), path)
+    return folder
+
+
+def weighted(rows: int) -> Path:
+    """Binary rows with a column `w` of weights."""
+    path = FOLDER / f"{rows}-weighted.csv"
+    if not path.exists():
+        table = csv.read_csv(predictions(rows, 2))
+        csv.write_csv(table.append_column("w", [np.random.default_rng(1).integers(1, 20, rows)]), path)
+    return path
 
 
 def oversized() -> Path:

@@ -23,14 +23,20 @@ def validation(sampled: Event | None, evidence: BinEvidence, summed: EventTotals
     """What adds is of all rows. The rest is of the sample, in which a small group may have no row."""
     if sampled is None or sampled.sampling.is_empty:
         assert summed is not None
-        found = Validation(0, 0, 0, None, None, None, None, summed.brier.mean(), evidence.estimate, None)
+        found = Validation(0, 0, 0, None, None, None, None, summed.brier.mean(False), evidence.estimate, None)
     else:
         found = validation_of(sampled, evidence)
     if summed is None:
         return found
     table, rows = summed.table, summed.brier.rows
     observed, expected = float(table.hits.sum()), float(table.expected.sum())
-    found = replace(found, rows=rows, observed=observed, expected=expected, brier=summed.brier.mean(least=0, most=1))
+    found = replace(
+        found,
+        rows=rows,
+        observed=observed,
+        expected=expected,
+        brier=summed.brier.mean(table.weights is not None, least=0, most=1),
+    )
     if table.weights is not None:
         return found
     counted = Sampling(2, count=np.array([round(observed), rows - round(observed)]))

@@ -56,7 +56,9 @@ def proper_scores(study: Study) -> ProperScores:
 def _mean_losses(study: Study) -> dict[str, Estimate]:
     if whole := study.data.whole:
         return {
-            name: each.mean(least=0) for name, each in whole.totals.scores.items() if name not in ("accuracy", "bias")
+            name: each.mean(whole.totals.is_weighted, least=0)
+            for name, each in whole.totals.scores.items()
+            if name not in ("accuracy", "bias")
         }
     return {name: study.rows.sampling.mean(values, least=0) for name, values in row_losses(study).items()}
 
@@ -127,6 +129,8 @@ def errors(study: Study) -> Errors:
     return Errors(
         rmse=squared.mapped(math.sqrt),
         mae=absolute,
-        bias=whole.totals.scores["bias"].mean() if whole else sampling.mean(rows.forecast.prediction - rows.y),
+        bias=whole.totals.scores["bias"].mean(whole.totals.is_weighted)
+        if whole
+        else sampling.mean(rows.forecast.prediction - rows.y),
         interval_coverage=sampling.share(own.covered(rows.y)) if own else None,
     )

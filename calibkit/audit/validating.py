@@ -49,7 +49,7 @@ def table(study: Study) -> list[Line]:
 def overall(study: Study, view: View) -> Validation:
     totals = exact.binned(study)
     found = exact.validation(
-        calibration.event(study, view), calibration.evidence(study, view), totals and totals.events[view]
+        calibration.event(study, view), calibration.evidence(study, view), totals.events[view] if totals else None
     )
     # The ranking knows the order of logits that are too large for a probability.
     return replace(found, auc=quality.ranking(study).by_view.get(view, found.auc)) if study.rows.softened else found

@@ -162,7 +162,7 @@ class Sampling:
         total = float(self.counted(squares).sum())
         # Where a few heavy rows make up the variance, it is itself in doubt, as with that many degrees of freedom.
         freedom = 1 / float(self.counted((squares / total) ** 2).sum()) if total else math.inf
-        return total / plain * float(scipy.special.stdtrit(max(freedom, FEWEST_DEGREES), 1 - TAIL) / Z) ** 2
+        return total / plain * doubt_in_variance(freedom)
 
     def cluster_effect(self, residuals: FloatArray) -> float:
         """By how much rows that share a cluster inflate the variance of a sum, allowing for how few show it."""
@@ -216,6 +216,11 @@ def share_design_effect(ones: FloatArray, zeros: FloatArray, usual: float) -> fl
     """From the sums that `typical_weight` takes, among the ones and among the zeros."""
     share = ones[0] / (ones[0] + zeros[0])
     return float(typical_weight(ones, usual) * (1 - share) + typical_weight(zeros, usual) * share)
+
+
+def doubt_in_variance(freedom: float) -> float:
+    """The factor on a variance that turns a normal interval into Student's."""
+    return float(scipy.special.stdtrit(max(freedom, FEWEST_DEGREES), 1 - TAIL) / Z) ** 2
 
 
 def student_interval(centre: float, variance: float, units: float, least: float, most: float) -> Estimate:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibkit.core.events import View
-from calibkit.core.sampling import Sampling, share_design_effect, student_interval
+from calibkit.core.sampling import Sampling, doubt_in_variance, share_design_effect, student_interval
 from calibkit.stats import intervals
 from calibkit.stats.arrays import Array, FloatArray, IntArray
 from calibkit.stats.bins import BinTable
@@ -17,9 +17,9 @@ from calibkit.stats.intervals import Estimate
 
 @dataclass(frozen=True)
 class Moments:
-    """Of a value v on rows of weight w: Σ 1, Σ w, Σ wv, Σ w², Σ w²v, Σ w²v², and the rows with v > 0 and v < 1.
+    """Of a value v on rows of weight w: Σ 1, Σ w, Σ wv, Σ w², Σ w²v, and Σ w²v².
 
-    The last two are kept only with weights. They leave out rows of weight 0.
+    With weights there follow the rows of positive weight with v > 0 and with v < 1, and Σ w⁴vᵏ for k from 0 to 4.
     """
 
     sums: FloatArray
@@ -35,11 +35,18 @@ class Moments:
         rows = np.array([sampling.rows]) if level is None else np.bincount(level, sampling.count, levels)
         if (w := sampling.weight) is None:
             first = total(values)
-            sums = [rows, rows, first, rows, first, total(values * values), 0 * rows, 0 * rows]
+            sums = [rows, rows, first, rows, first, total(values * values)]
         else:
             wv = w * values
             terms = (w, wv, w * w, w * wv, wv * wv, wv > 0, (w > 0) & (values < 1))
-            sums = [rows, *map(total, terms)]
+            fourth = [
+                terms[2] * terms[2],
+                terms[2] * terms[3],
+                terms[3] * terms[3],
+                terms[3] * terms[4],
+                terms[4] * terms[4],
+            ]
+            sums = [rows, *map(total, (*terms, *fourth))]
         return [cls(each) for each in np.array(sums, dtype=float).T]
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -66,10 +73,14 @@ class Moments:
     def average(self) -> float:
         return float(self.sums[2] / self.sums[1])
 
-    def mean(self, *, least: float = -math.inf, most: float = math.inf) -> Estimate:
+    def mean(self, is_weighted: bool, *, least: float = -math.inf, most: float = math.inf) -> Estimate:
         """As `Sampling.mean`, whose variance is Σ w² (v − mean)² / (n (n − 1))."""
         centre, (squares, first, second) = self.average, self.sums[3:6] * self.scale**2
-        variance = max(second - 2 * centre * first + centre**2 * squares, 0) / max(self.rows - 1, 1) / self.rows
+        spread = max(second - 2 * centre * first + centre**2 * squares, 0)
+        variance = spread / max(self.rows - 1, 1) / self.rows
+        if is_weighted and spread:
+            fourth = sum(math.comb(4, k) * (-centre) ** (4 - k) * self.sums[8 + k] for k in range(5)) * self.scale**4
+            variance *= doubt_in_variance(spread**2 / fourth if fourth > 0 else math.inf)
         return student_interval(centre, variance, min(self.rows, self.effective_rows), least, most)
 
     def share(self, is_weighted: bool) -> Estimate:

@@ -64,7 +64,7 @@ def _event_totals(
 
 
 def rare_check_of(event: EventTotals, standard: Standard) -> RareCheck | None:
-    return event.fine and rare_check_in(event.fine, standard.tolerance, standard.relative_tolerance)
+    return rare_check_in(event.fine, standard.tolerance, standard.relative_tolerance) if event.fine else None
 
 
 def summed_levels(

@@ -147,6 +147,6 @@ def validations(study: Study, is_mapped: bool = False) -> dict[str, Validation]:
 
     def figures(name: str, group: RankedGroup) -> Validation:
         sampled = parts[name].event(group.view) if name in parts else None
-        return exact.validation(sampled, group.evidence, totals and totals.levels[PERIOD][name][group.view])
+        return exact.validation(sampled, group.evidence, totals.levels[PERIOD][name][group.view] if totals else None)
 
     return {each.name: figures(each.name, each.views[0]) for each in periods(study, is_mapped) if each.views}

@@ -32,7 +32,7 @@ class Engine:
     def _here(self, job: Callable[[Any], T], pieces: Sequence[Any]) -> Iterator[T]:
         threads = min(os.cpu_count() or 1, MOST_THREADS)
         with ThreadPoolExecutor(threads) as pool:
-            yield from _in_order(partial(pool.submit, job), pieces, 2 * threads)
+            yield from _in_order(lambda piece: pool.submit(job, piece), pieces, 2 * threads)
 
     def _on_cluster(self, job: Callable[[Any], T], pieces: Sequence[Any]) -> Iterator[T]:
         try:
