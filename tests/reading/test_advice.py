@@ -88,9 +88,13 @@ CASES = [
     ("id,p|1,0.9|2,0.2", {"id": "id"}, [{"labels": "id,y|1,1|2,0"}]),
     ("id,key,p|1,a,0.9|2,b,0.2", {"labels": "id,key,y|1,a,1|2,b,0"}, []),
     ("two sheets", {}, []),
+    ("y,p,day|1,0.9,03/04/2026|0,0.2,05/06/2026", {"time": "day"}, []),
+    ("y,p,day|1,0.9,2026-04-03|0,0.2,2026-05-06", {"period": "month"}, [{"time": "day"}]),
+    ("y,p,wave|1,0.9,first|0,0.2,second", {"time": "wave", "period": "month"}, [{"period": "value"}]),
+    ("y,p,day|1,0.9,2026-04|0,0.2,2026-05", {"time": "day", "period": "week"}, [{"period": "month"}]),
 ]  # fmt: skip
-# Refusals of `calibkit compare`, which `read` never raises.
-ELSEWHERE = {"models.py"}
+# Refusals of `calibkit compare` and `calibkit check`, which `read` never raises.
+ELSEWHERE = {"models.py", "later.py"}
 
 
 @pytest.fixture
