@@ -3,32 +3,21 @@
 import ast
 import json
 import re
-import shlex
 
 import pytest
 
+from tests.manual import commands, examples
 from tests.support import FROZEN, ROOT, cli, frame_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+# test_walkthroughs.py runs the walk-throughs, on their own files.
+RUNNABLE = [page for page in PAGES if "walkthrough" not in page.name and (examples(page, "python") or commands(page))]
 
 
-def commands(page):
-    lines = [line for block in examples(page, "sh") for line in block.splitlines()]
-    return [
-        shlex.split(line, comments=True)[1:]
-        for line in lines
-        if re.match("calibkit (audit|apply|check|translate)", line)
-    ]
-
-
-@pytest.mark.parametrize(
-    "page", [each for each in PAGES if examples(each, "python") or commands(each)], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_examples_run(page, rng, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame_of("multiclass", rng, 2000).to_csv("predictions.csv", index=False)
