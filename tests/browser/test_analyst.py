@@ -98,7 +98,8 @@ def test_a_second_models_file_is_compared_row_by_row(page, server, rng, write):
 
 
 def test_risk_control_joins_the_export_with_edited_costs(page, server, tmp_path):
-    go(open_example(page, server, "Handwritten digits"), "risk")
+    go(open_example(page, server, "Handwritten digits"), "risk").get_by_text("Bound a loss").click()
+    assert "With equal costs" in text(settle(page))
     page.locator("[data-testid=stDataFrame] .dvn-scroller").dblclick(position={"x": 330, "y": 50})
     page.locator("input.gdg-input").fill("4")
     page.keyboard.press("Enter")

@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
-from calibkit.reading.examples import EXAMPLES
 from tests.browser.driver import PAGES, drop, free_port, go, menu, metrics, open_example, running, text, unfold, visit
 from tests.support import ROOT, frame_of, shared
 
 APOLOGY = "could not finish this page"
+# Multiclass and top-label files have tests of their own below, and the other examples have the walk-throughs.
+ONE_OF_EACH_KIND = ["Tumour diagnosis", "Card fraud", "Diabetes progression", "Digit properties"]
 NOT_IN_MENU = {"Diabetes progression": {"reliability", "subgroups", "recalibrate", "risk"}}
 
 
@@ -20,7 +21,7 @@ def assert_every_page_answers(page, folds=False):
         assert not {"nan", "None"} & set(metrics(page).values()), name
 
 
-@pytest.mark.parametrize("title", [each.title for each in EXAMPLES])
+@pytest.mark.parametrize("title", ONE_OF_EACH_KIND)
 def test_every_page_answers_for_the_example(page, server, title):
     open_example(page, server, title)
     assert set(menu(page)) == set(PAGES) - NOT_IN_MENU.get(title, set())

@@ -7,7 +7,7 @@ from calibkit.audit import calibration, quality, set_fitting
 from calibkit.audit.collection import collection_text
 from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study, if_available
-from calibkit.audit.topics import quick_findings
+from calibkit.audit.topics import all_findings, quick_findings
 from calibkit.audit.topics.recalibrate import recommendation
 from calibkit.audit.verdict import decision, is_mended_by_map, stopping
 from calibkit.maps.registry import NONE
@@ -100,7 +100,7 @@ def _blocks(study: Study) -> Iterator[Block]:
         pictures = [_small(figure, figure.caption)] if figure else []
     yield Beside(pictures, [Tiles(tiles(study, found))])
     yield from _collection(study)
-    yield Fold(_findings_title(found), lambda: [Findings(found, linked=True)])
+    yield Fold(_findings_title(found), lambda: [Findings(all_findings(study), linked=True)])
     yield Fold("What to do next", partial(_steps, study))
     yield Fold("Scores", partial(_scores, study))
 
