@@ -89,7 +89,7 @@ def _covered_groups(study: Study) -> Tile:
 
 
 def _time(study: Study) -> Tile:
-    level, text = new_data.tile(study) or (OPEN, "Add dates, or a later batch, to check.")
+    level, text = new_data.tile(study) or (OPEN, "No date column is chosen.")
     return Tile("Over time", level, f"{text.rstrip('.')}.", "new_data")
 
 
