@@ -1,9 +1,7 @@
 """Retake the manual's pictures, by the clicks that its walk-throughs describe: `python -m scripts.take_pictures`."""
 
-import io
 import tempfile
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driver import choose, dashboard, go, launch, open_example, press, settle, type_in
@@ -16,12 +14,8 @@ def take(page, name, height=HEIGHT, with_menu=False):
     page.mouse.move(0, 0)
     page.locator("[data-testid=stMain]").evaluate("main => main.scrollTo(0, 0)")
     left = 0 if with_menu else page.locator("[data-testid=stSidebar]").bounding_box()["width"]
-    shot = settle(page).screenshot(clip={"x": left, "y": 0, "width": WIDTH - left, "height": height})
-    # A palette makes the file a third of the size.
-    picture = (
-        Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    )
-    picture.save(ROOT / "docs" / f"{name}.png", optimize=True)
+    clip = {"x": left, "y": 0, "width": WIDTH - left, "height": height}
+    settle(page).screenshot(path=ROOT / "docs" / f"{name}.png", clip=clip)
 
 
 def close_popover(page):
@@ -40,18 +34,18 @@ def judge_the_shipped_model(page):
 
 
 def first_screen(page, url):
-    take(open_example(page, url, "Handwritten digits"), "summary", 680, with_menu=True)
+    take(open_example(page, url, "Handwritten digits"), "summary", 714, with_menu=True)
 
 
 def rare_outcome(page, url):
-    take(open_example(page, url, "Card fraud"), "pictures/fraud-summary", 680)
+    take(open_example(page, url, "Card fraud"), "pictures/fraud-summary", 658)
     make_no_sets(press(go(page, "recalibrate"), "Use Base-rate shift"))
     judge_the_shipped_model(page)
     take(type_in(go(page, "risk"), "Act from a probability of", 0.05), "pictures/fraud-decision", 800)
 
 
 def clinical_model(page, url):
-    take(go(open_example(page, url, "Hospital readmission"), "subgroups"), "pictures/readmission-sites", 780)
+    take(go(open_example(page, url, "Hospital readmission"), "subgroups"), "pictures/readmission-sites", 795)
     make_no_sets(go(press(page, "Repair it"), "recalibrate"))
     judge_the_shipped_model(page)
     type_in(go(page, "risk"), "Act from a probability of", 0.3)
@@ -60,10 +54,10 @@ def clinical_model(page, url):
 
 
 def language_model(page, url):
-    take(open_example(page, url, "Language model"), "pictures/language-summary", 680)
+    take(open_example(page, url, "Language model"), "pictures/language-summary", 658)
     press(go(page, "recalibrate"), "Use Platt scaling")
     judge_the_shipped_model(page)
-    take(type_in(go(page, "risk"), "Accuracy to promise", 0.9), "pictures/language-abstention", 740)
+    take(type_in(go(page, "risk"), "Accuracy to promise", 0.9), "pictures/language-abstention", 755)
 
 
 def main():
