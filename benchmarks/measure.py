@@ -1,5 +1,6 @@
 """Timing and tables."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -34,6 +35,11 @@ def peak_megabytes(*command: Any, exit_code: int = 0) -> float:
     done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, text=True)
     assert done.returncode == exit_code, done.stderr
     return int(done.stdout) / 1024
+
+
+def processor_seconds() -> float:
+    """Of this process and its finished children. Unlike the clock, it leaves out the wait for a busy machine."""
+    return sum(os.times()[:4])
 
 
 def header(*names: str) -> None:

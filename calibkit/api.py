@@ -116,7 +116,8 @@ def fit_map(
     """Fit a calibration map. The result's `apply(proba)` returns probabilities in the shape it was given."""
     require_choice("map", name, [NONE, *MAPS])
     settings = Settings(bins=bins, multiclass=multiclass)
-    return fit_calibrator(name, _rows(y, proba, classes, sample_weight), multiclass=multiclass, bins=settings.bins)
+    rows = _rows(y, proba, classes, sample_weight, by_column=name in MAPS and not MAPS[name].joint)
+    return fit_calibrator(name, rows, multiclass=multiclass, bins=settings.bins)
 
 
 def fit_conformal(
@@ -161,12 +162,13 @@ def write_report(audit: Audit, path: str | Path) -> None:
     write_whole(path, render_report(full_report(study_of(audit))).encode())
 
 
-def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any) -> Rows:
+def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any, by_column: bool = False) -> Rows:
+    """`by_column` lays a single probability out so that reading it back needs no copy."""
     codes, values, names = checked_pair(y, proba, classes)
     task = exclusive_task(names, 1 if values.ndim == 1 else default_positive(names))
-    return Rows(
-        task, codes, two_columns(values) if values.ndim == 1 else values, checked_sampling(sample_weight, len(codes))
-    )
+    if values.ndim == 1:
+        values = two_columns(values, order="F" if by_column else "C")
+    return Rows(task, codes, values, checked_sampling(sample_weight, len(codes)))
 
 
 def _ece(event: Event, settings: Settings) -> float:

@@ -82,7 +82,7 @@ class Task:
     def losses(self, rows: Rows) -> dict[str, FloatArray]:
         """Each row's losses by name. Models are ranked by the first."""
         log_loss = 0.0 - np.log(np.maximum(self.chance_of_truth(rows), PROBABILITY_FLOOR))
-        return {"brier": self.brier(rows), "log_loss": log_loss.mean(axis=1)}
+        return {"brier": self.brier(rows), "log_loss": log_loss[:, 0] if self.is_exclusive else log_loss.mean(axis=1)}
 
     def brier(self, rows: Rows) -> FloatArray:
         raise self._no_probabilities()
@@ -148,6 +148,9 @@ class Multiclass(Task):
 
     def answers(self, rows: Rows) -> Array:
         return rows.top[0]
+
+    def accuracy(self, rows: Rows) -> FloatArray:
+        return (self.answers(rows) == rows.y).astype(float)
 
     def prior(self, rows: Rows, smoothing: float = 0.0) -> FloatArray:
         classes, sampling = len(self.classes), rows.sampling

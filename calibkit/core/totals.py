@@ -96,7 +96,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class EventTotals:
-    """One event's bins of equal width. `brier` is (p − hit)². `fine` is kept for outcomes, which can be rare."""
+    """One event's bins of equal width. `brier` is (p − hit)² for a judged event. `fine` is kept for outcomes."""
 
     table: BinTable
     brier: Moments

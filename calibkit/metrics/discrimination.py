@@ -56,7 +56,8 @@ def _weighted_auc(event: Event, ranked: Ranked, value: float) -> Estimate:
     positives, negatives = ranked.hits.sum(), misses.sum()
     of_positive = ((np.cumsum(misses) - misses / 2) / negatives - value) / positives
     of_negative = (1 - (np.cumsum(ranked.hits) - ranked.hits / 2) / positives - value) / negatives
-    place = np.searchsorted(ranked.values, event.p).clip(0, len(ranked.values) - 1)
+    place = ranked.places
+    assert place is not None
     variance = sampling.variance_of_total(np.where(event.hit, of_positive[place], of_negative[place]))
     fewest = min(sampling.counted(sampling.weighed(side) > 0).sum() for side in (event.hit, ~event.hit))
     margin = max(Z * math.sqrt(variance), 1 / fewest)

@@ -28,6 +28,7 @@ def totals_of(rows: Rows, cuts: Mapping[Cut, Levels], bins: int) -> Totals:
     if not task.has_probabilities:
         return totals
 
+    mass = sampling.mass if weight is None else sampling.counted(weight)
     judged, outcomes = set(task.judged_views), set(task.outcome_views)
     for view in [*task.class_views, *([CONFIDENCE] if task.has_confidence else [])]:
         event, is_outcome = rows.event(view), view in outcomes
@@ -37,11 +38,17 @@ def totals_of(rows: Rows, cuts: Mapping[Cut, Levels], bins: int) -> Totals:
             for name, part in zip(levels.names, parts, strict=True):
                 if name in totals.levels[cut]:
                     totals.levels[cut][name][view] = part
-        if view not in totals.events:
+        if view not in judged:
+            # Only its bins are shown, and any moments serve to scale their weights.
+            totals.events[view] = EventTotals(
+                Bins.of_width(bins).sums(event.p, event.hit, mass, weight), totals.overall
+            )
+        elif not cuts:
             totals.events[view] = _event_totals(event, bins, is_outcome)[0]
     totals.classes = np.array([totals.events[view].table.hits.sum() for view in task.class_views])
-    at_floor = task.chance_of_truth(rows).min(axis=1) <= PROBABILITY_FLOOR
-    totals.rows_at_floor = int(sampling.counted(at_floor if weight is None else at_floor & (weight > 0)).sum())
+    if min(rows.proba.min(), 1 - rows.proba.max()) <= PROBABILITY_FLOOR:
+        at_floor = task.chance_of_truth(rows).min(axis=1) <= PROBABILITY_FLOOR
+        totals.rows_at_floor = int(sampling.counted(at_floor if weight is None else at_floor & (weight > 0)).sum())
     return totals
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 import charset_normalizer
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
@@ -64,7 +63,13 @@ def _separator(sample: str) -> str:
     first, *rest = unquoted.strip().splitlines() or [""]
     if not any(mark in first for mark in SEPARATORS) and all(ONE_NUMBER.fullmatch(line.strip()) for line in rest):
         return ONE_COLUMN
-    dialect = clevercsv.Detector().detect(unquoted, delimiters=[mark for mark in SEPARATORS if mark in sample] or [" "])
+    marks = [mark for mark in SEPARATORS if mark in sample]
+    if len(marks) == 1 and rest and {line.count(marks[0]) for line in rest} == {first.count(marks[0]) or -1}:
+        return marks[0]
+    # Imported only where there is a choice to make, because it takes half as long to load as pandas.
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(unquoted, delimiters=marks or [" "])
     if dialect is None or not dialect.delimiter:
         raise InputError(
             "The file does not split into columns. It needs a header, then a row for each prediction, "

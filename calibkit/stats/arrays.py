@@ -1,7 +1,7 @@
 """Array types, and row-wise operations that are fast on tall, narrow arrays."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,11 +35,16 @@ def row_sums(values: FloatArray) -> FloatArray:
 
 def pick(values: Array, columns: IntArray) -> Array:
     """values[i, columns[i]] for every row i."""
-    return np.ascontiguousarray(values).ravel().take(np.arange(0, values.size, values.shape[1]) + columns)
+    places = np.arange(0, values.size, values.shape[1])
+    places += columns
+    return np.ascontiguousarray(values).ravel().take(places)
 
 
 def top_class(proba: FloatArray) -> tuple[IntArray, FloatArray]:
     """Each row's most probable column and its probability. Ties go to the first column."""
+    if proba.shape[1] == 2:
+        # argmax pays a fixed cost for each row, which two columns do not repay.
+        return (proba[:, 1] > proba[:, 0]).astype(np.intp), np.maximum(proba[:, 0], proba[:, 1], dtype=float)
     column, highest = np.empty(len(proba), dtype=np.intp), np.empty(len(proba))
     # In blocks, because argmax first copies an array that is read-only.
     for block in blocks(len(proba), proba.shape[1] // 2):
@@ -63,8 +68,8 @@ def log_odds(p: FloatArray) -> FloatArray:
     return np.log(np.maximum(p, PROBABILITY_FLOOR) / np.maximum(1 - p, PROBABILITY_FLOOR))
 
 
-def two_columns(p: FloatArray, positive: int = 1) -> FloatArray:
-    both = np.empty((len(p), 2))
+def two_columns(p: FloatArray, positive: int = 1, order: Literal["C", "F"] = "C") -> FloatArray:
+    both = np.empty((len(p), 2), order=order)
     both[:, positive] = p
     np.subtract(1, p, out=both[:, 1 - positive])
     return both

@@ -1,6 +1,6 @@
 """Scores in order with ties pooled: the input of AUC, isotonic regression, Venn-Abers and MMCE."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -15,16 +15,13 @@ class Ranked:
     values: FloatArray
     rows: Array
     hits: Array
+    # Only from rows with a mass: each one's position among the values, or 0 where its mass is 0.
+    places: IntArray | None = None
 
 
 def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
     if mass is not None:
-        kept = np.flatnonzero(mass > 0)
-        order = kept[np.argsort(p[kept])]
-        values, rows = p[order], mass[order]
-        return _pool(
-            Ranked(values, rows, rows * hit[order]), np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        )
+        return _rank_by_mass(p, hit, mass)
     # Non-negative floats order like their bits. The label rides in the lowest bit, which saves an argsort.
     keys = np.asarray(p, dtype=np.float64).view(np.uint64) << np.uint64(1)
     keys |= hit.astype(np.uint8)
@@ -37,6 +34,18 @@ def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
         return Ranked(values, np.ones(len(p), dtype=np.int64), hits)
     starts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
     return Ranked(values[starts], np.diff(starts, append=len(p)), np.add.reduceat(hits, starts))
+
+
+def _rank_by_mass(p: FloatArray, hit: Array, mass: FloatArray) -> Ranked:
+    order = np.argsort(p)
+    if not mass.all():
+        order = order[mass[order] > 0]
+    values, rows = p[order], mass[order]
+    is_new = np.append(True, values[1:] != values[:-1])
+    places = np.zeros(len(p), dtype=np.intp)
+    places[order] = np.cumsum(is_new) - 1
+    ranked = Ranked(values, rows, rows * hit[order])
+    return replace(ranked if is_new.all() else _pool(ranked, np.flatnonzero(is_new)), places=places)
 
 
 def isotonic_blocks(ranked: Ranked) -> Ranked:

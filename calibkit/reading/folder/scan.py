@@ -90,7 +90,7 @@ class Plan:
         cuts = {Cut("group", name): self._groups(table, name) for name in self.roles.group}
         found.totals = totals_of(rows, cuts | ({PERIOD: rows.time} if rows.time else {}), self.bins)
         if self.chance:
-            chance, count = self._chances(rows), rows.sampling.count
+            chance, count = self._chances(rows, found.totals), rows.sampling.count
             drawn = rng.random(len(rows)) < chance if count is None else rng.binomial(count, chance)
             kept = np.flatnonzero(drawn)
             found.tables, found.chances = [table.take(kept)], [np.broadcast_to(chance, len(rows))[kept]]
@@ -123,15 +123,13 @@ class Plan:
         _check_values(Cut("group", column), len(levels.names))
         return levels
 
-    def _chances(self, rows: Rows) -> FloatArray | float:
-        if not rows.task.classes:
+    def _chances(self, rows: Rows, totals: Totals) -> FloatArray | float:
+        if not has_rare_class(totals, rows.task.classes):
             return self.chance
+        wanted = rare_share_of(rows.task.classes)
         owners, classes = rows.task.truths(rows)
         cases = np.bincount(classes, None if rows.sampling.count is None else rows.sampling.count[owners])
-        wanted = rare_share_of(rows.task.classes) * rows.sampling.rows
-        of_class = np.minimum(self.chance * np.maximum(wanted / np.maximum(cases, 1), 1), 1)
-        if (of_class[cases > 0] == self.chance).all():
-            return self.chance
+        of_class = np.minimum(self.chance * np.maximum(wanted * rows.sampling.rows / np.maximum(cases, 1), 1), 1)
         chances = np.full(len(rows), self.chance)
         np.maximum.at(chances, owners, of_class[classes])
         return chances
@@ -140,6 +138,11 @@ class Plan:
 def rare_share_of(classes: tuple[str, ...]) -> float:
     """However many classes are rare, they add at most a tenth to the sample."""
     return min(RARE_SHARE, 0.1 / len(classes))
+
+
+def has_rare_class(totals: Totals, classes: tuple[str, ...]) -> bool:
+    mass = np.atleast_1d(totals.classes)
+    return bool(classes) and bool(((mass > 0) & (mass < rare_share_of(classes) * totals.overall.sums[1])).any())
 
 
 def wanted_rows(table: Table, given: ReadOptions) -> Table:

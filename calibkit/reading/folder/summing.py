@@ -18,7 +18,7 @@ from calibkit.core.totals import PERIOD, ByView, Cut, Totals, Whole, add_to
 from calibkit.errors import InputError
 from calibkit.reading.folder.engine import Engine
 from calibkit.reading.folder.listing import Folder, Piece, stacked
-from calibkit.reading.folder.scan import Plan, Scanned, rare_share_of, wanted_rows
+from calibkit.reading.folder.scan import Plan, Scanned, has_rare_class, wanted_rows
 from calibkit.reading.infer import Reading
 from calibkit.reading.limits import configured
 from calibkit.reading.periods import read_periods
@@ -162,8 +162,7 @@ def _sample(scanned: Scanned, plan: Plan, pilot: Reading, chance: float) -> Pred
     """Uniform, unless a class is rare. Each row then weighs 1 / its chance of being kept."""
     table, roles, totals = stacked(scanned.tables), pilot.roles, scanned.totals
     kept_at, counts = np.concatenate(scanned.chances), np.concatenate(scanned.counts)
-    shares = np.atleast_1d(totals.classes) / totals.overall.sums[1]
-    has_rare = bool(roles.as_task().classes) and ((shares > 0) & (shares < rare_share_of(roles.classes))).any()
+    has_rare = has_rare_class(totals, roles.as_task().classes)
     # Thinned to the wanted size, where the pass kept more.
     chances = np.where(has_rare & (kept_at > plan.chance), kept_at, min(chance, plan.chance))
     counts = stream(plan.seed, "folder thinning").binomial(counts, chances / kept_at)
