@@ -15,6 +15,7 @@ from calibkit.service.registry import Registry
 from calibkit.service.uploads import Uploads
 from tests.support import ROOT
 from tests.team import FILE, NAMED_ROLES, PEOPLE, SIGN_IN, save, set_variables
+from tests.test_folders import log, written
 
 # The app's own checks, then one page, without the menu that would choose it.
 SCRIPT = """
@@ -122,3 +123,13 @@ def test_a_model_opens_on_approved_against_latest_and_one_tick_compares_another(
     page.checkbox[1].check().run()
     assert [each.value for each in page.checkbox] == [True, True, False]
     assert 'Against "churn, version b", the later "churn, version c"' in html.unescape(words(page))
+
+
+def test_a_folder_under_the_allowed_root_opens_on_the_upload_page(open_as, tmp_path, monkeypatch):
+    written(log()[["label", "probability", "site"]], tmp_path / "root")
+    monkeypatch.setenv("CALIBKIT_FOLDER_ROOT", str(tmp_path / "root"))
+    monkeypatch.setenv("CALIBKIT_SAMPLE_ROWS", "2000")
+    page = open_as(ROLES[-1], "upload")
+    assert "lies outside" in words(page.text_input[0].set_value("../data").run())
+    assert not page.text_input[0].set_value("logs").run().exception
+    assert "exact over all 12,000 rows" in words(page)
