@@ -3,7 +3,8 @@
 import streamlit as st
 
 from calibkit.audit.calibration import rare_checks
-from calibkit.dashboard import controls
+from calibkit.audit.verdict import is_mended_by_map
+from calibkit.dashboard import controls, state
 from calibkit.dashboard.frame import open_page
 from calibkit.dashboard.render import render
 from calibkit.report.sections.summary import section
@@ -19,4 +20,6 @@ with title_row.popover("Change the standard", icon=":material/tune:"):
         controls.judge(study)
     if study.task.conformal and not study.settings.no_sets:
         controls.alpha()
+if study.settings.judge != "shipped" and is_mended_by_map(study):
+    title_row.button("Judge the shipped model", type="primary", on_click=state.change, kwargs={"judge": "shipped"})
 render(section(study), lead)

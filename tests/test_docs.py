@@ -15,9 +15,13 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 # test_walkthroughs.py runs the walk-throughs, on their own files.
 RUNNABLE = [page for page in PAGES if "walkthrough" not in page.name and (examples(page, "python") or commands(page))]
+# Its commands name a scheduler and folders of the reader's own.
+NEED_A_CLUSTER = {"folders.md"}
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in RUNNABLE if page.name not in NEED_A_CLUSTER], ids=lambda page: page.name
+)
 def test_the_examples_run(page, rng, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame_of("multiclass", rng, 2000).to_csv("predictions.csv", index=False)

@@ -52,14 +52,12 @@ def findings(study: Study) -> Iterator[Finding]:
 
 def helps_text(curve: DecisionCurve) -> str:
     helps = _ranges(curve, curve.helps)
-    return (
-        f"Acting on the model helps {helps}" if helps else "Acting on the model is not shown to help at any threshold"
-    )
+    return f"The model helps at thresholds {helps}" if helps else "The model is not shown to help at any threshold"
 
 
 def ranges_text(curve: DecisionCurve) -> str:
     text, harms = helps_text(curve), _ranges(curve, curve.harms)
-    return f"{text}, and does harm {harms}." if harms else f"{text}, and is shown to do harm at none."
+    return f"{text}, and does harm at those {harms}." if harms else f"{text}, and is shown to do harm at none."
 
 
 def _ranges(curve: DecisionCurve, holds: BoolArray) -> str:
@@ -69,11 +67,11 @@ def _ranges(curve: DecisionCurve, holds: BoolArray) -> str:
 
     def span(start: int, end: int) -> str:
         low, high = (threshold_text(curve.thresholds[each]) for each in (start, end - 1))
-        return f"at {low}" if low == high else f"from {low} to {high}"
+        return f"of {low}" if low == high else f"from {low} to {high}"
 
     if len(runs) > 2:
         first, last = runs[0][0], runs[-1][1]
-        return f"{'mostly' if holds[first:last].mean() > 0.5 else 'here and there'} {span(first, last)}"
+        return f"{span(first, last)}, with gaps"
     return " and ".join(span(*run) for run in runs)
 
 

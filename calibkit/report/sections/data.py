@@ -99,6 +99,10 @@ def export_contents(study: Study) -> str:
         parts.append(f"the threshold for {target(1 - settings.alpha)} coverage{each}")
     if settings.risk != NONE:
         parts.append("the risk threshold")
+    if settings.action_threshold:
+        parts.append("the threshold to act on")
+    if settings.abstain:
+        parts.append("the threshold to answer from")
     return f"readable JSON with {', and '.join(parts)}."
 
 

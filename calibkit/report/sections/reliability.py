@@ -54,7 +54,10 @@ def default_style(study: Study, view: View) -> str:
 def diagram(study: Study, view: View, style: str | None = None) -> Figure:
     evidence, named = calibration.evidence(study, view), titles(view)
     style = style or default_style(study, view)
-    rows = f"All {count(study.rows.sampling.rows, 'row')}."
+    is_sampled = study.data.whole is not None and style != STYLES[0]
+    rows = f"All {count(study.data.total_rows, 'row')}."
+    if is_sampled:
+        rows = f"A sample of {count(study.rows.sampling.rows, 'row')}."
     if style == "Isotonic":
         steps, highest, _ = calibration.isotonic_curve(study, view)
         caption = f"{rows} The best rising staircase through the outcomes (CORP), with no bins to choose."

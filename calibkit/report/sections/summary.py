@@ -45,7 +45,7 @@ STEPS = {
 UNFOLDED = 2
 DIAGRAM_HEIGHT = 400
 BEFORE_A_MAP = ("worse-than-chance", "calibration-inconclusive")
-MENDED_BY_A_MAP = ("calibration-inconclusive", "subgroup-miscalibrated")
+MENDED_BY_A_MAP = ("calibration-inconclusive", "subgroup-miscalibrated", "no-better-than-prior")
 
 
 def section(study: Study) -> Section:
@@ -70,7 +70,6 @@ def plain_section(study: Study) -> Section:
 
     def blocks() -> Iterator[Block]:
         yield _verdict(study)
-        yield from _collection(study)
         yield from [Findings(quick_findings(study)), Heading("What to do next"), *_steps(study), *_scores(study)]
 
     return Section("summary", "Summary", blocks)

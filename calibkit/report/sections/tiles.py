@@ -135,5 +135,5 @@ def _decision(study: Study, found: list[Finding]) -> Tile:
     if parts:
         return Tile("Decision", _level(found, "risk"), " ".join(parts), "risk")
     if len(views := study.task.outcome_views) == 1:
-        return Tile("Decision", OPEN, f"{helps_text(acting.curve(study, views[0]))}. Choose a threshold.", "risk")
+        return Tile("Decision", OPEN, f"{helps_text(acting.curve(study, views[0]))}. Choose yours.", "risk")
     return Tile("Decision", OPEN, "Choose where to act." if views else "Choose an accuracy to promise.", "risk")
