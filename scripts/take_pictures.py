@@ -4,7 +4,7 @@ import tempfile
 
 from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import choose, dashboard, go, launch, open_example, press, settle, type_in
+from tests.browser.driver import dashboard, go, launch, open_example, press, settle, type_in
 from tests.support import ROOT
 
 WIDTH, HEIGHT = 1366, 860
@@ -29,7 +29,7 @@ def make_no_sets(page):
 
 
 def judge_the_shipped_model(page):
-    choose(press(go(page, "summary"), "Change the standard"), "Judge", "The model with its map")
+    press(go(page, "summary"), "Judge the shipped model")
     close_popover(page)
 
 
