@@ -30,7 +30,6 @@ def make_no_sets(page):
 
 def judge_the_shipped_model(page):
     press(go(page, "summary"), "Judge the shipped model")
-    close_popover(page)
 
 
 def first_screen(page, url):

@@ -142,7 +142,8 @@ def advising_lines(path):
     """The lines of each statement that raises with a flag, or that asks through `choose`."""
     for node in ast.walk(ast.parse(path.read_text())):
         asks = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "choose"
-        if (asks or isinstance(node, ast.Raise)) and "--" in ast.unparse(node):
+        # The scheduler is no way to read a file, and has no control on a page.
+        if (asks or isinstance(node, ast.Raise)) and "--" in ast.unparse(node).replace("--scheduler", ""):
             yield range(node.lineno, node.end_lineno + 1)
 
 
