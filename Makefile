@@ -8,8 +8,9 @@ DECLARED := pyproject.toml requirements.txt
 run: .venv/has-app
 	$(BIN)/calibkit serve
 
+# The workers already fill the cores, so threads within each would only get in the way.
 test: .venv/has-test .venv/has-provider
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
