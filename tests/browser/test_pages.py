@@ -54,4 +54,4 @@ def test_streamlit_runs_the_checkout_with_its_configuration(page, tmp_path):
     url, environment = f"http://127.0.0.1:{port}", {"CALIBKIT_DATA_DIR": str(tmp_path / "data")}
     with running(command, f"{url}/_stcore/health", tmp_path / "server.log", environment, cwd=ROOT):
         assert "1GB per file" in text(visit(page, url))
-        assert metrics(open_example(page, url, "Three notions"))["Confidence ECE"] == "0.0250"
+        assert "the confidence ECE is 0.0250" in text(open_example(page, url, "Three notions"))

@@ -50,18 +50,19 @@ def test_a_saved_audit_outlives_the_server_and_is_signed_in_a_second_browser(bro
     port = free_port()
     with dashboard(tmp_path, port) as (url, _):
         drop(visit(page, url), write(frame_of("binary", rng).to_csv(index=False)))
-        numbers = metrics(type_in(go(page, "summary"), "Tolerance", 0.02))
+        ece = metrics(page)["Binary ECE"]
+        type_in(press(go(page, "summary"), "Change the standard"), "Tolerance", 0.02)
         link = save(page, HOSTILE[0])
     with dashboard(tmp_path, port), launch(browser.browser_type) as second:
         reviewer = visit(second.new_page(), link)
-        assert metrics(reviewer) == numbers and HOSTILE[0] in text(reviewer)
+        assert all(each in text(reviewer) for each in (f"ECE {ece}", "tolerance of 0.02", HOSTILE[0]))
         assert "A review needs your name" in text(press(reviewer, "Approve"))
         type_in(type_in(reviewer, "Your name", HOSTILE[1]), "Comment", "Fine, with the map.")
         assert "Approved" in text(press(reviewer, "Approve"))
         report = html.unescape(download(reviewer, "Report", tmp_path).read_text())
-        assert all(each in report for each in ("Approved", HOSTILE[1], "Fine, with the map.", numbers["Binary ECE"]))
+        assert all(each in report for each in ("Approved", HOSTILE[1], "Fine, with the map.", ece))
         assert "tolerance=0.02" in press(reviewer, "Continue from here").url
-        assert metrics(reviewer) == numbers
+        assert f"ECE {ece}" in text(reviewer)
 
 
 def test_a_models_versions_are_compared_searched_archived_and_purged(page, server):
@@ -165,7 +166,7 @@ def test_signed_out_people_get_nothing_and_a_link_survives_the_sign_in(visitor, 
     outsider = visitor()
     assert outsider.request.get(started.value.url).status == 403
     for address in [link, f"{guarded}/saved", f"{guarded}/?{query}", *(f"{guarded}/{name}?{query}" for name in PAGES)]:
-        assert "Sign in to see" in text(visit(outsider, address)) and not metrics(outsider)
+        assert "Sign in to see" in text(visit(outsider, address)) and "ECE" not in text(outsider)
 
     reviewer = sign_in(visitor(), link, "reviewer")
     assert reviewer.url == link and "secret model" in text(reviewer) and "analyst@team.example" in text(reviewer)
