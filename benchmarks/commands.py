@@ -4,45 +4,59 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-import calibkit as ck
-from benchmarks.files import only_read_csv, oversized, predictions
+from benchmarks.files import only_read_csv, oversized, predictions, weighted
 from benchmarks.measure import header, in_turn, peak_megabytes, row, target, timed
 
 CALIBKIT = Path(sys.executable).with_name("calibkit")
+# What any reading that keeps the cells' text has to do.
+TEXT_THEN_NUMBERS = """
+import pandas, pyarrow, pyarrow.csv, sys
+types = dict.fromkeys(pandas.read_csv(sys.argv[1], nrows=0), pyarrow.string())
+table = pyarrow.csv.read_csv(sys.argv[1], convert_options=pyarrow.csv.ConvertOptions(column_types=types))
+numbers = [column.cast(pyarrow.float64()) for column in table.columns]
+"""
 
 
-def audit(path: Path, exit_code: int = 0) -> float:
-    return peak_megabytes(CALIBKIT, "audit", path, "--json", exit_code=exit_code)
+def audit(path: Path, *flags: str, exit_code: int = 0) -> float:
+    return peak_megabytes(CALIBKIT, "audit", path, "--json", *flags, exit_code=exit_code)
 
 
-def read(path: Path) -> float:
-    return peak_megabytes(sys.executable, "-c", "import calibkit, sys; calibkit.read(sys.argv[1])", path)
+def python(code: str, *arguments: Path) -> float:
+    return peak_megabytes(sys.executable, "-c", code, *arguments)
 
 
 def run() -> None:
     def show(job: str, measured: tuple[float, float], goal: str = "") -> None:
         row(job, f"{measured[0]:.2f}", f"{measured[1]:,.0f}", goal)
 
+    def against(measured: tuple[float, float], base: tuple[float, float], most: float) -> str:
+        return target(f"{measured[0] / base[0]:.2f}× that; at most {most}×", measured[0] <= most * base[0])
+
     header("Process", "Seconds", "Peak MB", "Target")
+    bare, small = in_turn(partial(python, "import pandas"), partial(audit, predictions(1000, 2)), rounds=15)
+    show("`import pandas`", bare)
+    show("`audit --json`, 1,000 rows", small, against(small, bare, 2))
+
     path = predictions(1_000_000, 10)
-    base, reading, whole = in_turn(*(partial(job, path) for job in (only_read_csv, read, audit)))
-    show("`pandas.read_csv`, 1M × 10", base)
-    show("`calibkit.read`", reading, target(f"{reading[0] / base[0]:.2f}× that; at most 2×", reading[0] <= 2 * base[0]))
-    is_met = whole[0] <= 6 * base[0] and whole[1] < 1000
-    show("`audit --json`", whole, target(f"{whole[0] / base[0]:.1f}× that; at most 6× and 1 GB", is_met))
-
-    (bare, _), (ours, _) = in_turn(partial(pd.read_csv, path), partial(ck.read, path))
-    row(
-        "`calibkit.read` without start-up",
-        f"{ours:.2f}",
-        "",
-        target(f"{ours / bare:.2f}× `read_csv`; at most 2×", ours <= 2 * bare),
+    base, bound, reading, whole = in_turn(
+        partial(only_read_csv, path),
+        partial(python, TEXT_THEN_NUMBERS, path),
+        partial(python, "import calibkit, sys; calibkit.read(sys.argv[1])", path),
+        partial(audit, path),
+        rounds=9,
     )
+    show("`pandas.read_csv`, 1M × 10", base)
+    show("Arrow alone, as text and then numbers", bound, f"{bound[0] / base[0]:.2f}× that")
+    show("`calibkit.read`", reading, against(reading, base, 1.5))
+    show("`audit --json`", whole, f"{against(whole, base, 4)}; {target('700 MB', whole[1] <= 700)}")
 
-    two, regression = in_turn(*(partial(audit, predictions(1_000_000, classes)) for classes in (2, 0)))
+    two, weighed, regression = in_turn(
+        partial(audit, predictions(1_000_000, 2)),
+        partial(audit, weighted(1_000_000), "--sample-weight", "w"),
+        partial(audit, predictions(1_000_000, 0)),
+    )
     show("`audit --json`, 1M binary", two)
+    show("With `--sample-weight`", weighed, against(weighed, two, 1.5))
     show("1M regression", regression, target("no slower than binary", regression[0] <= two[0]))
     tenfold = timed(partial(audit, predictions(10_000_000, 2)))
     growth = max(large / small for large, small in zip(tenfold, two, strict=True))

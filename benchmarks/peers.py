@@ -20,6 +20,8 @@ from venn_abers import VennAbers
 import calibkit as ck
 from benchmarks.measure import header, in_turn, row, target
 from calibkit.estimators import CrossConformalRegressor
+from calibkit.stats.arrays import by_class
+from calibkit.stats.cores import over_blocks, sort_in_place
 from tests.support import GivenProbabilities, binary, multiclass
 
 ROWS = 1_000_000
@@ -33,31 +35,57 @@ def close(ours: Any, theirs: Any) -> bool:
 class Race:
     job: str
     peer: str
-    floor: int
+    goal: int
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
     agree: Callable[[Any, Any], bool] = close
+    # NumPy calls that the job cannot do without. The peer's time over theirs is the most that it could gain.
+    least: Callable[[], Any] | None = None
+
+
+def bin_sums(p: Any) -> Any:
+    return np.bincount((15 * p).astype(np.intp), p)
+
+
+def checks_and_row_maxima(proba: Any) -> None:
+    def passes(block: slice) -> Any:
+        part = proba[block]
+        return part.view(np.uint64).max(), part @ np.ones(part.shape[1]), by_class(part).max(axis=0)
+
+    over_blocks(passes, *proba.shape)
+
+
+def logarithms(p: Any, logs: int) -> None:
+    """The features' logarithms, and the exponential and the logarithm of one pass over the loss."""
+    over_blocks(lambda block: [function(p[block]) for function in [np.exp] + [np.log] * (logs + 1)], len(p))
 
 
 def errors(rng: np.random.Generator) -> Iterator[Race]:
     (hit, p), (y, proba) = binary(rng, ROWS, sharpen=1.5), multiclass(rng, ROWS, 10, sharpen=1.5)
     t_hit, t_p, t_y, t_proba = map(torch.from_numpy, (hit, p, y, proba))
     yield Race(
-        "Binary ECE, 1M", "torchmetrics", 3, lambda: ck.binary_ece(hit, p), lambda: binary_calibration_error(t_p, t_hit)
+        "Binary ECE, 1M",
+        "torchmetrics",
+        10,
+        lambda: ck.binary_ece(hit, p),
+        lambda: binary_calibration_error(t_p, t_hit),
+        least=lambda: over_blocks(lambda block: bin_sums(p[block]), ROWS),
     )
     yield Race(
         "Confidence ECE, 1M × 10",
         "torchmetrics",
-        1,
+        4,
         lambda: ck.confidence_ece(y, proba),
         lambda: multiclass_calibration_error(t_proba, t_y, 10),
+        least=lambda: checks_and_row_maxima(proba),
     )
     yield Race(
         "Classwise ECE, 1M × 10",
         "torchmetrics",
-        4,
+        10,
         lambda: ck.classwise_ece(y, proba),
         lambda: np.mean([binary_calibration_error(t_proba[:, k], t_y == k) for k in range(10)]),
+        least=lambda: over_blocks(lambda block: bin_sums(proba[block].ravel()), *proba.shape),
     )
 
 
@@ -67,7 +95,7 @@ def maps(rng: np.random.Generator) -> Iterator[Race]:
     yield Race(
         "Platt fit, 1M",
         "scikit-learn",
-        4,
+        10,
         lambda: ck.fit_map("platt", hit, p),
         lambda: _sigmoid_calibration(logit, hit),
         lambda ours, line: close(ours.apply(some), 1 / (1 + np.exp(line[0] * logit[:1000] + line[1]))),
@@ -75,18 +103,20 @@ def maps(rng: np.random.Generator) -> Iterator[Race]:
     yield Race(
         "Beta fit, 1M",
         "betacal",
-        2,
+        10,
         lambda: ck.fit_map("beta", hit, p),
         lambda: BetaCalibration().fit(p, hit),
         lambda ours, theirs: close(ours.apply(some), theirs.predict(some)),
+        least=lambda: logarithms(p, 2),
     )
     yield Race(
         "Isotonic fit, 1M",
         "scikit-learn",
-        3,
+        10,
         lambda: ck.fit_map("isotonic", hit, p),
         lambda: IsotonicRegression().fit(p, hit),
         lambda ours, theirs: close(ours.apply(some), theirs.predict(some)),
+        least=lambda: sort_in_place(p.view(np.uint64).copy()),
     )
     yield Race(
         "Temperature fit, 1M × 10",
@@ -112,7 +142,7 @@ def maps(rng: np.random.Generator) -> Iterator[Race]:
     )
 
 
-def sets(rng: np.random.Generator, score: str, rows: int, classes: int, size: str, floor: int) -> Iterator[Race]:
+def sets(rng: np.random.Generator, score: str, rows: int, classes: int, size: str, goal: int) -> Iterator[Race]:
     (y, proba), (_, new) = multiclass(rng, rows, classes), multiclass(rng, rows, classes)
 
     def theirs() -> Any:
@@ -125,7 +155,7 @@ def sets(rng: np.random.Generator, score: str, rows: int, classes: int, size: st
         return bool((ours != theirs).mean() < 1e-6 if score == "lac" else abs(ours.sum() / theirs.sum() - 1) < 0.01)
 
     job = f"{score.upper()}, fit and predict, {size}"
-    yield Race(job, "MAPIE", floor, lambda: ck.fit_conformal(y, proba, 0.1, score=score).predict(new), theirs, agree)
+    yield Race(job, "MAPIE", goal, lambda: ck.fit_conformal(y, proba, 0.1, score=score).predict(new), theirs, agree)
 
 
 def cross_conformal(rng: np.random.Generator, name: str, rows: int, cv: Any) -> Iterator[Race]:
@@ -152,13 +182,15 @@ def run() -> None:
         maps(rng),
         sets(rng, "lac", ROWS, 10, "1M × 10", 5),
         sets(rng, "aps", ROWS, 10, "1M × 10", 5),
-        sets(rng, "aps", 50_000, 1000, "50k × 1,000", 8),
+        sets(rng, "aps", 50_000, 1000, "50k × 1,000", 15),
         cross_conformal(rng, "CV+", 5000, KFold(10)),
         cross_conformal(rng, "Jackknife+", 1000, LeaveOneOut()),
     ]
-    header("Job", "Peer", "Peer, ms", "calibkit, ms", "Faster by", "Floor")
+    header("Job", "Peer", "Peer, ms", "calibkit, ms", "Faster by", "Target", "Bound")
     for race in (each for group in groups for each in group):
-        (ours, our_result), (theirs, their_result) = in_turn(race.ours, race.theirs)
+        jobs = filter(None, (race.ours, race.theirs, race.least))
+        (ours, our_result), (theirs, their_result), *least = in_turn(*jobs, rounds=9)
         assert race.agree(our_result, their_result), f"{race.job}: the results differ"
-        floor = target(f"{race.floor}×", theirs / ours >= race.floor)
-        row(race.job, race.peer, f"{1000 * theirs:,.0f}", f"{1000 * ours:,.1f}", f"{theirs / ours:.1f}×", floor)
+        times = f"{1000 * theirs:,.0f}", f"{1000 * ours:,.1f}", f"{theirs / ours:.1f}×"
+        bound = f"{theirs / least[0][0]:.1f}×" if least else ""
+        row(race.job, race.peer, *times, target(f"{race.goal}×", theirs / ours >= race.goal), bound)

@@ -107,9 +107,12 @@ def test_labels_are_numbered_alike_in_a_file_that_lacks_a_class(tmp_path):
 
 def test_the_sample_keeps_rare_outcomes_and_weighs_them_down(tmp_path):
     frame = log(60_000, centre=-7.5)[["label", "probability", "site"]]
-    audit = assert_same_audit(written(frame, tmp_path), frame)
+    audit = assert_same_audit(folder := written(frame, tmp_path), frame)
     assert audit.data.y.sum() > 5 * frame.label.mean() * SAMPLE
-    assert audit.data.rows.sampling.average(audit.data.y) == pytest.approx(frame.label.mean(), rel=0.4)
+    # One sample holds about ten events, so its rate is off by 30% or so, and the mean of 16 by 8%.
+    samples = [read_predictions(folder, ReadOptions(), settings=ck.Settings(seed=seed)) for seed in range(16)]
+    rates = [each.rows.sampling.average(each.y) for each in samples]
+    assert np.mean(rates) == pytest.approx(frame.label.mean(), rel=0.25)
     assert "weights-lopsided" not in {each["code"] for each in audit.summary()["findings"]}
 
 

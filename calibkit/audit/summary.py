@@ -1,7 +1,11 @@
 """The audit as strict JSON, format 1. docs/reference.md lists its keys."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from calibkit.audit.study import Study, if_available
 from calibkit.audit.topic import FORMAT, listed
@@ -9,6 +13,8 @@ from calibkit.audit.topics import TOPICS, all_findings
 from calibkit.audit.verdict import verdict_json
 from calibkit.errors import require_choice
 from calibkit.export.document import strict
+from calibkit.maps.registry import AUTO
+from calibkit.stats.cores import WORTH_SHARING
 
 OWNERS = {name: topic for topic in TOPICS.values() for name in topic.json}
 PARTS: dict[str, Callable[[Study], Any]] = {
@@ -22,8 +28,23 @@ PARTS: dict[str, Callable[[Study], Any]] = {
 def summary(study: Study, part: str | None = None) -> Any:
     """A part is null where its topic does not apply, or has too few rows."""
     if part is None:
+        if len(study.rows) * study.rows.proba.shape[1] >= WORTH_SHARING:
+            _work_ahead(study)
         return {name: summary(study, name) for name in PARTS}
     require_choice("part of the summary", part, PARTS)
     if part in OWNERS and not OWNERS[part].applies_to(study.task):
         return None
     return strict(if_available(PARTS[part], study))
+
+
+def _work_ahead(study: Study) -> None:
+    """Fills the memo. The maps are compared on a sample, so that can go on beside the passes over all rows."""
+    if study.settings.map == AUTO:
+        return
+    # The threads of BLAS spin between calls, which would take a core from these two. SciPy loads a BLAS of its own.
+    import_module("scipy.special")
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
+        # Without progress, which only the caller's thread may show. An error comes again when the part is asked for.
+        pool.submit(summary, Study(study.data, study.settings, study.memo), "maps")
+        for name in ("verdict", "scores", "calibration", "conformal"):
+            summary(study, name)

@@ -1,5 +1,7 @@
 """The command line. Exit 0: done. 1: the gate failed. 2: bad input."""
 
+import atexit
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -107,6 +109,14 @@ def apply(export: Path, file: Path, output: Path | None, sheet: str | None, **op
     write_rows(table, pipeline.apply(table), output)
     for notice in filter(None, [*table.notices, pipeline.unseen_groups(table)]):
         click.echo(printable(notice), err=True)
+
+
+def run() -> None:
+    """`main` as a whole process. Its modules live to the end, so the collector need not scan them, even at exit."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main() -> None:

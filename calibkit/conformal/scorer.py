@@ -7,7 +7,8 @@ import numpy as np
 from calibkit.conformal.answers import Inputs
 from calibkit.conformal.set_scores import SCORES, Penalty
 from calibkit.core.rows import Rows
-from calibkit.stats.arrays import NARROW, Array, BoolArray, FloatArray, IntArray, blocks, by_class, pick
+from calibkit.stats.arrays import NARROW, Array, BoolArray, FloatArray, IntArray, by_class, pick
+from calibkit.stats.cores import over_blocks
 from calibkit.stats.streams import row_uniforms
 
 # Sums of the same probabilities in another order differ in the last digits. They are ties, and ties are in the set.
@@ -55,7 +56,8 @@ class Scorer:
             return self._formula(own, UNUSED, UNUSED, u)
         above, rank = np.empty(len(y)), np.ones(len(y), dtype=np.intp)
         columns = np.arange(proba.shape[1])[:, None]
-        for block in blocks(len(y), proba.shape[1]):
+
+        def fill(block: slice) -> None:
             values = by_class(proba[block])
             ahead = values > own[block]
             tied = values == own[block]
@@ -64,6 +66,8 @@ class Scorer:
             above[block] = np.einsum("ij,ij->j", values, ahead.astype(float))
             if self.is_penalised:
                 rank[block] += ahead.sum(axis=0)
+
+        over_blocks(fill, *proba.shape)
         return self._formula(own, above, rank, u)
 
     def of_all(self, proba: FloatArray, u: FloatArray) -> FloatArray:
@@ -78,24 +82,22 @@ class Scorer:
         """`thresholds` broadcasts against (rows, classes): one for all, for each row, or for each class."""
         limits = np.broadcast_to(thresholds + self.tolerance, (len(proba), thresholds.shape[1]))
         sets = np.empty(proba.shape, dtype=bool)
-        for block in blocks(len(proba), proba.shape[1]):
+
+        def fill(block: slice) -> None:
             if self.is_ranked and limits.shape[1] == 1:
                 sets[block] = self._top_classes(proba[block], u[block], limits[block, 0])
             else:
                 np.less_equal(self.of_all(proba[block], u[block]), limits[block], out=sets[block])
+
+        # The search makes many short calls, which larger blocks spread over more rows.
+        is_searched = self.is_ranked and limits.shape[1] == 1 and proba.shape[1] >= NARROW
+        over_blocks(fill, len(proba), proba.shape[1] // 4 if is_searched else proba.shape[1])
         return sets
 
     def _top_classes(self, proba: FloatArray, u: FloatArray, limits: FloatArray) -> BoolArray:
         """Scores rise with the rank, so sorted values give each set's size, and no argsort is needed."""
-        ascending = np.sort(proba, axis=1)
-        width = proba.shape[1]
-        depth = min(width, NARROW - 1)
-        while True:
-            inside = self._in_order(by_class(ascending[:, : -depth - 1 : -1]), u) <= limits
-            if depth == width or not inside[-1].any():
-                break
-            depth = min(width, 4 * depth)
-        sizes = inside.sum(axis=0)
+        ascending, width = np.sort(proba, axis=1), proba.shape[1]
+        sizes = self._set_sizes(ascending[:, ::-1], u, limits)
         cut = np.where(sizes > 0, pick(ascending, np.minimum(width - sizes, width - 1)), np.inf)[:, None]
         sets = proba >= cut
         if np.count_nonzero(sets) > sizes.sum():
@@ -103,6 +105,21 @@ class Scorer:
             room = sizes - (proba > cut).sum(axis=1)
             sets &= ~tied | (np.cumsum(tied, axis=1) <= room[:, None])
         return sets
+
+    def _set_sizes(self, descending: FloatArray, u: FloatArray, limits: FloatArray) -> IntArray:
+        """With many classes, a binary search for the last rank in the set spares scoring them all."""
+        rows, width = descending.shape
+        if width < NARROW:
+            return (self._in_order(by_class(descending), u) <= limits).sum(axis=0)
+        above = np.empty((rows, width))
+        above[:, 0] = 0
+        np.cumsum(descending[:, :-1], axis=1, out=above[:, 1:])
+        sizes, every = np.zeros(rows, dtype=np.intp), np.arange(rows)
+        for power in reversed(range(width.bit_length())):
+            rank = np.minimum(sizes + 2**power, width)
+            place = every, rank - 1
+            sizes = np.where(self._formula(descending[place], above[place], rank, u) <= limits, rank, sizes)
+        return sizes
 
     def _in_order(self, descending: FloatArray, u: FloatArray) -> FloatArray:
         """Scores for probabilities laid out as (rank, row)."""

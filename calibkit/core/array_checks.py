@@ -12,7 +12,8 @@ from calibkit.core.sampling import Sampling
 from calibkit.core.table import Problem, arrow_column
 from calibkit.core.text import Levels, find_names
 from calibkit.errors import InputError
-from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.cores import over_blocks
 from calibkit.wording import listing, quote
 
 # Read as unsigned integers, the floats from 0 to 1 are exactly those up to this one. NaN and negatives lie above.
@@ -138,13 +139,15 @@ def refuse(name: str, fault: str, invalid: Any, values: Array) -> None:
 
 def _is_clean(values: FloatArray, exclusive: bool) -> bool:
     ones = np.ones(values.shape[-1] if exclusive else 0)
-    for block in blocks(len(values), values.size // len(values) // 2):
+
+    def is_clean(block: slice) -> bool:
         part = values[block]
         if part.view(np.uint64).max() > ONE_AS_BITS:
             return False
-        if exclusive and np.abs(part @ ones - 1).max() > EXACT_SUM_TOLERANCE:
-            return False
-    return True
+        return not exclusive or np.abs(part @ ones - 1).max() <= EXACT_SUM_TOLERANCE
+
+    # One column is checked in a single quick pass, which is not worth sharing.
+    return all(over_blocks(is_clean, *values.shape)) if values.ndim == 2 else is_clean(slice(None))
 
 
 def _positions(labels: Array, width: int) -> IntArray:

@@ -80,6 +80,8 @@ def parse_numbers(table: Table, name: str) -> Numbers:
 
 
 def is_vector_column(cells: pa.ChunkedArray) -> bool:
+    if pa.types.is_primitive(cells.type):
+        return False
     head = _unwrapped(as_text(cells.slice(0, 20)))
     return len(head) > 0 and _matches(head, VECTOR).mean() > 0.5
 

@@ -81,7 +81,7 @@ class Task:
 
     def losses(self, rows: Rows) -> dict[str, FloatArray]:
         """Each row's losses by name. Models are ranked by the first."""
-        log_loss = 0.0 - np.log(np.maximum(self.chance_of_truth(rows), PROBABILITY_FLOOR))
+        log_loss = _surprise(self.chance_of_truth(rows))
         return {"brier": self.brier(rows), "log_loss": log_loss[:, 0] if self.is_exclusive else log_loss.mean(axis=1)}
 
     def brier(self, rows: Rows) -> FloatArray:
@@ -180,6 +180,10 @@ class Binary(Multiclass):
         """(p − y)², not summed over both classes."""
         return (1 - pick(rows.proba, rows.y)) ** 2
 
+    def losses(self, rows: Rows) -> dict[str, FloatArray]:
+        chance = pick(rows.proba, rows.y)
+        return {"brier": (1 - chance) ** 2, "log_loss": _surprise(chance)}
+
 
 class Multilabel(Task):
     """`y` has a column of 0 and 1 for each label. A row's scores are means over the labels."""
@@ -276,3 +280,7 @@ TASKS: dict[str, type[Task]] = {kind.name: kind for kind in (Binary, Multiclass,
 
 def exclusive_task(classes: Sequence[str], positive: int = 1) -> Task:
     return Binary(tuple(classes), positive) if len(classes) == 2 else Multiclass(tuple(classes))
+
+
+def _surprise(chance: FloatArray) -> FloatArray:
+    return 0.0 - np.log(np.maximum(chance, PROBABILITY_FLOOR))

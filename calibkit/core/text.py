@@ -88,6 +88,12 @@ class Levels:
 
     @classmethod
     def of(cls, cells: pa.ChunkedArray) -> "Levels":
+        if pa.types.is_integer(cells.type) and len(cells) and not cells.null_count:
+            values = cells.to_numpy()
+            first, low, high = int(values[0]), int(values.min()), int(values.max())
+            # Labels are mostly 0 and 1, which one comparison tells apart far sooner than hashing.
+            if high == low + 1:
+                return cls((str(first), str(low + high - first)), (values != first).astype(np.int32))
         # These types are encoded first, so that only their distinct values are turned into text.
         is_coded = pa.types.is_dictionary(cells.type) or pa.types.is_integer(cells.type) or cells.type == pa.bool_()
         encoded = pc.dictionary_encode(cells if is_coded and not cells.null_count else as_text(cells)).combine_chunks()

@@ -35,7 +35,9 @@ class Moments:
         rows = np.array([sampling.rows]) if level is None else np.bincount(level, sampling.count, levels)
         if (w := sampling.weight) is None:
             first = total(values)
-            sums = [rows, rows, first, rows, first, total(values * values)]
+            is_plain = level is None and sampling.count is None
+            second = np.einsum("i,i->", values, values)[None] if is_plain else total(values * values)
+            sums = [rows, rows, first, rows, first, second]
         else:
             wv = w * values
             terms = (w, wv, w * w, w * wv, wv * wv, wv > 0, (w > 0) & (values < 1))

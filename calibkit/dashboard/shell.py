@@ -21,7 +21,7 @@ from calibkit.wording import count, listing
 HERE = Path(__file__).parent
 
 # SciPy's parts load on first use. Here that is before any visitor waits, and before sessions could race to do it.
-for part in ("fft", "optimize", "sparse", "special"):
+for part in ("optimize", "special"):
     import_module(f"scipy.{part}")
 
 # Streamlit collects garbage after every run. The imported modules never are any, and scanning them takes longest.

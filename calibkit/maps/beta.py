@@ -5,6 +5,7 @@ import numpy as np
 
 from calibkit.maps.base import Map, Weight, floored_log
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, sigmoid
+from calibkit.stats.cores import each_value
 from calibkit.stats.logistic import fit_logistic
 
 
@@ -42,4 +43,7 @@ class Beta(Map):
 
 
 def _features(p: FloatArray) -> list[FloatArray]:
-    return [floored_log(p, PROBABILITY_FLOOR), -floored_log(1 - p, PROBABILITY_FLOOR)]
+    return [
+        each_value(lambda part: floored_log(part, PROBABILITY_FLOOR), p),
+        each_value(lambda part: -floored_log(1 - part, PROBABILITY_FLOOR), p),
+    ]

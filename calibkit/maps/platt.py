@@ -5,6 +5,7 @@ import numpy as np
 
 from calibkit.maps.base import Map, Weight
 from calibkit.stats.arrays import Array, FloatArray, log_odds, sigmoid
+from calibkit.stats.cores import each_value
 from calibkit.stats.logistic import fit_logistic
 
 
@@ -24,11 +25,8 @@ class Platt(Map):
 
     @classmethod
     def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
-        return cls(
-            *fit_logistic(
-                [log_odds(p)], smoothed_targets(y, weight), neutral=(1, 0), weight=weight
-            ).coefficients.tolist()
-        )
+        fit = fit_logistic([each_value(log_odds, p)], smoothed_targets(y, weight), neutral=(1, 0), weight=weight)
+        return cls(*fit.coefficients.tolist())
 
     def apply(self, p: FloatArray) -> FloatArray:
         return sigmoid(self.slope * log_odds(p) + self.intercept)

@@ -4,11 +4,13 @@ from typing import Self
 import numpy as np
 
 from calibkit.maps.base import Map, Weight, floored_log, log_floor
-from calibkit.stats.arrays import Array, FloatArray, blocks, by_class, pick, softmax
-from calibkit.stats.logistic import WARM_START_ROWS
+from calibkit.stats.arrays import Array, FloatArray, by_class, pick, softmax
+from calibkit.stats.cores import sum_over_blocks
 
 # Bounds on 1 / T. Staying above 0 keeps the order of the classes.
 FLATTEST, SHARPEST = 1e-4, 100.0
+# Above this many rows, a fit on every 16th gives a start from which one step is enough.
+WARM_START_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +60,10 @@ def _best_scale(proba: FloatArray, y: Array, weight: Weight, floor: float) -> fl
     return scale
 
 
-def _derivatives(proba: FloatArray, y: Array, weight: Weight, floor: float, scale: float) -> tuple[float, float, float]:
+def _derivatives(proba: FloatArray, y: Array, weight: Weight, floor: float, scale: float) -> list[float]:
     """The summed log loss's first three derivatives, which are cumulants of log p under the scaled prediction."""
-    slope = curvature = skew = 0.0
-    for block in blocks(len(y), proba.shape[1]):
+
+    def terms(block: slice) -> Array:
         logs = floored_log(by_class(proba[block]), floor)
         top = logs.max(axis=0)
         logs -= top
@@ -73,7 +75,8 @@ def _derivatives(proba: FloatArray, y: Array, weight: Weight, floor: float, scal
         second = weights.sum(axis=0) / total
         third = np.einsum("ij,ij->j", weights, logs) / total
         total_of = np.sum if weight is None else weight[block].dot
-        slope += float(total_of(first + top - floored_log(pick(proba[block], y[block]), floor)))
-        curvature += float(total_of(second - first * first))
-        skew += float(total_of(third - first * (3 * second - 2 * first * first)))
-    return slope, curvature, skew
+        slope = first + top - floored_log(pick(proba[block], y[block]), floor)
+        curvature, skew = second - first * first, third - first * (3 * second - 2 * first * first)
+        return np.array([total_of(slope), total_of(curvature), total_of(skew)])
+
+    return sum_over_blocks(terms, *proba.shape).tolist()

@@ -9,6 +9,7 @@ import scipy
 from calibkit.core.events import Event
 from calibkit.stats.arrays import FloatArray, log_odds, sigmoid
 from calibkit.stats.bins import BinTable
+from calibkit.stats.cores import each_value
 from calibkit.stats.intervals import TAIL, Estimate, Z, share_bounds
 from calibkit.stats.logistic import fit_logistic
 
@@ -44,12 +45,14 @@ def slope_of(event: Event) -> Estimate | None:
         return None
     if positives.min() >= negatives.max() or negatives.min() >= positives.max():
         return None
-    return _first_coefficient(event, [log_odds(event.p)], (1, 0))
+    return _first_coefficient(event, [each_value(log_odds, event.p)], (1, 0))
 
 
 def intercept_of(event: Event) -> Estimate | None:
     """The intercept of a logistic fit with logit(p) as an offset. None where only one label occurs."""
-    return _first_coefficient(event, [], (0,), log_odds(event.p)) if all(map(len, _sides(event))) else None
+    if not all(map(len, _sides(event))):
+        return None
+    return _first_coefficient(event, [], (0,), each_value(log_odds, event.p))
 
 
 def jeffreys_p(event: Event) -> float | None:
@@ -93,7 +96,7 @@ def weighted_observed_over_expected(event: Event, tail: float = TAIL) -> Estimat
 def _sides(event: Event) -> tuple[FloatArray, FloatArray]:
     """The probabilities of the positives, and of the negatives, that count."""
     counts = True if event.sampling.weight is None else event.sampling.weight > 0
-    return event.p[event.hit & counts], event.p[~event.hit & counts]
+    return event.p.compress(event.hit & counts), event.p.compress(~event.hit & counts)
 
 
 def _spiegelhalter_z(event: Event) -> float | None:

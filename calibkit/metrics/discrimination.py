@@ -45,8 +45,9 @@ def auc_of(event: Event, ranked: Ranked) -> Estimate | None:
     )
     # DeLong's variance, which vanishes at a perfect score; hence one row's worth of doubt at the least.
     variance = hits @ (beats - value) ** 2 / positives**2 + spread_of_negatives / negatives**2
-    inflation = event.sampling.cluster_effect(event.hit - event.sampling.average(event.hit))
-    margin = max(Z * math.sqrt(variance * inflation), 1 / min(positives, negatives))
+    if event.sampling.cluster is not None:
+        variance *= event.sampling.cluster_effect(event.hit - event.sampling.average(event.hit))
+    margin = max(Z * math.sqrt(variance), 1 / min(positives, negatives))
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 
 

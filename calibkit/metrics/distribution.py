@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from calibkit.core.rows import Rows
 from calibkit.errors import NotApplicable
-from calibkit.stats.arrays import FloatArray, IntArray
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.cores import sum_over_blocks
 from calibkit.stats.streams import stream
 
 MAX_CELLS = 32
@@ -37,9 +37,8 @@ def distribution_error(given: Rows, seed: int, inflation: float = 1.0) -> Distri
     if cell is None:
         cell = _tree_cells(proba, sample, int(np.clip(rows // ROWS_PER_CELL, 2, MAX_CELLS)))
     sizes = np.bincount(cell, mass).astype(np.int64)
-    used, each = sizes > 0, np.ones(len(cell)) if mass is None else mass
-    membership = scipy.sparse.csr_array((each, cell, np.arange(len(cell) + 1)), shape=(len(cell), len(sizes)))
-    expected = (membership.T @ proba)[used]
+    used = sizes > 0
+    expected = _cell_sums(proba, mass, cell, len(sizes))[used]
     counts = np.bincount(cell * classes + given.y, mass, len(sizes) * classes).reshape(-1, classes)[used]
     sizes = sizes[used]
     predicted = expected / expected.sum(axis=1, keepdims=True)
@@ -53,6 +52,17 @@ def distribution_error(given: Rows, seed: int, inflation: float = 1.0) -> Distri
     value = float(np.abs(counts - expected).sum() / (2 * rows))
     p_value = (1 + int((by_chance >= value - 1e-12).sum())) / (draws + 1)
     return DistributionError(value, float(by_chance.mean()), p_value, sizes, predicted, counts / sizes[:, None])
+
+
+def _cell_sums(proba: FloatArray, mass: FloatArray | None, cell: IntArray, cells: int) -> FloatArray:
+    classes = proba.shape[1]
+
+    def sums(block: slice) -> Array:
+        values = proba[block] if mass is None else proba[block] * mass[block, None]
+        places = cell[block, None] * classes + np.arange(classes)
+        return np.bincount(places.ravel(), values.ravel(), cells * classes)
+
+    return sum_over_blocks(sums, len(proba), classes).reshape(cells, classes)
 
 
 def _distinct_cells(proba: FloatArray, sample: FloatArray) -> IntArray | None:
@@ -83,7 +93,7 @@ def _tree_cells(proba: FloatArray, sample: Rows, cells: int) -> IntArray:
         cut = centre(points)[column]
         above, sample_above = proba[rows, column] > cut, points.proba[:, column] > cut
         for side, sample_side in ((above, sample_above), (~above, ~sample_above)):
-            members.append(rows[side])
+            members.append(rows.compress(side))
             samples.append(points.where(sample_side))
             spreads.append(spread_of(samples[-1]))
     cell = np.empty(len(proba), dtype=np.intp)

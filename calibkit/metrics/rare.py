@@ -89,8 +89,12 @@ def resolved(fine: BinTable, is_absence: bool, bins: int = RESOLVED_BINS) -> Bin
 
 
 def _fine_index(p: FloatArray) -> IntArray:
-    steps = np.ceil(log_odds(p) * STEPS_PER_UNIT - 1e-9) + STEPS_PER_UNIT * REACH
-    return np.clip(steps, 0, 2 * STEPS_PER_UNIT * REACH + 1).astype(np.intp)
+    steps = log_odds(p)
+    steps *= STEPS_PER_UNIT
+    steps -= 1e-9
+    index = np.ceil(steps, out=steps).astype(np.intp)
+    index += STEPS_PER_UNIT * REACH
+    return index.clip(0, 2 * STEPS_PER_UNIT * REACH + 1, out=index)
 
 
 _INNER_EDGES = sigmoid(np.linspace(-REACH, REACH, 2 * STEPS_PER_UNIT * REACH + 1))

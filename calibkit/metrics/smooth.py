@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from calibkit.core.events import Event
-from calibkit.stats.arrays import FloatArray
+from calibkit.stats.arrays import Array, FloatArray
 from calibkit.stats.ranked import Ranked
 
 GRID = 4096
@@ -29,15 +28,15 @@ def smooth_curve(event: Event) -> SmoothCurve:
 
     sampling = event.sampling
 
-    def spectrum(values: FloatArray) -> FloatArray:
+    def spectrum(values: FloatArray) -> Array:
         weights = sampling.weighed(values)
-        return scipy.fft.dct(
-            np.bincount(left, weights * (1 - lean), GRID) + np.bincount(left + 1, weights * lean, GRID)
-        )
+        on_grid = np.bincount(left, weights * (1 - lean), GRID) + np.bincount(left + 1, weights * lean, GRID)
+        return np.fft.rfft(np.concatenate([on_grid, on_grid[::-1]]))
 
-    def smoothed(coefficients: FloatArray, width: float) -> FloatArray:
-        # A Gaussian reflected at 0 and 1 is a product in the cosine basis.
-        return scipy.fft.idct(coefficients * np.exp(-0.5 * (math.pi * width * np.arange(GRID)) ** 2)) / sampling.rows
+    def smoothed(coefficients: Array, width: float) -> FloatArray:
+        # With the grid mirrored, a Gaussian reflected at 0 and 1 is a product in the Fourier basis.
+        gaussian = np.exp(-0.5 * (math.pi * width * np.arange(GRID + 1)) ** 2)
+        return np.fft.irfft(coefficients * gaussian)[:GRID] / sampling.rows
 
     residuals = spectrum(event.hit - event.p)
     low, high = 1 / GRID, 1.0

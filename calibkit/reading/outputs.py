@@ -1,10 +1,8 @@
 """The model's side of a table: probabilities or forecasts, validated. Audits and exports read it alike."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
 from calibkit.core.forecast import Forecast
 from calibkit.core.labels import encode_labels, find_class
@@ -16,6 +14,7 @@ from calibkit.core.table import Problem, Table
 from calibkit.core.text import Levels
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, sigmoid, softmax, two_columns
+from calibkit.stats.cores import on_cores
 from calibkit.wording import count, listing, quote
 
 
@@ -110,8 +109,7 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
         values[:, position], problems = read(names[position])
         return problems
 
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-        return values, [problem for found in pool.map(fill, range(len(names))) for problem in found]
+    return values, [problem for found in on_cores(fill, range(len(names))) for problem in found]
 
 
 def to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from calibkit.core.predictions import Origin, Predictions
 from calibkit.core.roles import ReadOptions
@@ -43,7 +44,10 @@ def read_predictions(
         return read_folder(open_folder(source), given, labels, engine or Engine(), settings)
     if engine and engine.scheduler:
         raise InputError("--scheduler shares out the files of a folder or a glob, and this is one table. Leave it out.")
-    return predictions_from(open_table(source, given, labels), given)
+    data = predictions_from(open_table(source, given, labels), given)
+    # Arrow would keep the memory of the file's text, which the analyses cannot reuse.
+    pa.default_memory_pool().release_unused()
+    return data
 
 
 def read_folder(

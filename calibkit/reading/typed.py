@@ -54,7 +54,8 @@ def read_parquet(content: bytes) -> Table:
 def read_batch(batch: pa.RecordBatch, coded: Sequence[str] = ()) -> Table:
     """Some rows of a Parquet file. Texts in `coded` that came as a dictionary stay one."""
     batch.validate(full=True)
-    check_size(batch.nbytes + sum(map(_repeated, batch.columns)))
+    if not all(map(_is_short, batch.columns)):
+        check_size(batch.nbytes + sum(map(_repeated, batch.columns)))
     if len(set(batch.schema.names)) < batch.num_columns:
         raise InputError("Two columns have the same name. Give each its own.")
     cells = {
@@ -87,6 +88,13 @@ def _has_short_entries(file: pyarrow.parquet.ParquetFile, name: str) -> bool:
     return True
 
 
+def _is_short(cells: pa.Array) -> bool:
+    """Whether every cell is sure to be small, without looking at each."""
+    if cells.type == CODED_TEXT:
+        return (pc.max(pc.binary_length(cells.dictionary)).as_py() or 0) <= SHORT_TEXT
+    return pa.types.is_primitive(cells.type)
+
+
 def _repeated(cells: pa.Array) -> int:
     """The bytes of text that the dictionaries in these cells stand for."""
     if isinstance(cells, pa.ExtensionArray):
@@ -113,7 +121,9 @@ def _typed_table(names: list[str], cells: list[pa.ChunkedArray]) -> Table:
         raise InputError(NO_ROWS)
     columns = [each for name, column in zip(names, cells, strict=True) for each in _flattened(name, column)]
     check_width(len(columns))
-    return Table.of([name for name, _ in columns], [_plain(each) for _, each in columns], np.arange(len(cells[0])) + 1)
+    return Table.of(
+        [name for name, _ in columns], [_plain(each) for _, each in columns], np.arange(1, len(cells[0]) + 1)
+    )
 
 
 def _flattened(name: str, cells: pa.ChunkedArray) -> list[tuple[str, pa.ChunkedArray]]:

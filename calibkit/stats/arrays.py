@@ -18,8 +18,8 @@ BLOCK_CELLS = 32_768
 NARROW = 48
 
 
-def blocks(rows: int, width: int = 1) -> Iterator[slice]:
-    step = max(BLOCK_CELLS // max(width, 1), 16)
+def blocks(rows: int, width: int = 1, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    step = max(cells // max(width, 1), 16)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibkit.stats.arrays import BLOCK_CELLS, Array, FloatArray, IntArray, blocks
+from calibkit.stats.cores import SHARED_BLOCK_CELLS
 
 # A value this close to an edge is on it, so that 1 - 0.7 shares a bin with 0.3.
 EDGE_TOLERANCE = 1e-12
@@ -139,12 +140,13 @@ class Bins:
         size = levels * bins
         cells, expected = np.zeros(2 * size, dtype=np.int64 if mass is None else float), np.zeros(size)
         weights = np.zeros((2, 2 * size))
-        for block in blocks(len(p)) if size < BLOCK_CELLS else [slice(None)]:
+        for block in blocks(len(p), cells=SHARED_BLOCK_CELLS) if size < BLOCK_CELLS else [slice(None)]:
             index, part = self.index_of(p[block]), None if mass is None else mass[block]
             if level is not None:
                 index += level[block] * bins
             expected += np.bincount(index, p[block] if part is None else p[block] * part, size)
-            cell = 2 * index + hit[block]
+            cell = np.add(index, index, out=index)
+            cell += hit[block]
             cells += np.bincount(cell, part, 2 * size)
             if weight is not None and part is not None:
                 weights[0] += np.bincount(cell, part * weight[block], 2 * size)

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
-from calibkit.stats.arrays import Array, FloatArray, blocks
+from calibkit.stats.arrays import Array, FloatArray
+from calibkit.stats.cores import over_blocks, sum_over_blocks
 
 Objective = Callable[[FloatArray], tuple[float, FloatArray, FloatArray]]
 
-# Above this many rows, a fit on every 16th row gives a start from which two steps are enough.
-WARM_START_ROWS = 50_000
+# Above this many rows, a fit on the means of narrow cells gives a start from which one step is enough.
+WARM_START_ROWS, CELLS = 10_000, 2048
 # A pull toward the neutral coefficients: far too weak to move a real fit, enough to keep a degenerate one finite.
 RIDGE = 1e-6
+CAP = 500.0
 
 
 @dataclass(frozen=True)
@@ -52,31 +56,55 @@ def fit_logistic(
     """One coefficient for each feature, then the intercept. Targets may be fractions."""
     centre = np.array(neutral, dtype=float)
     start = centre
-    if len(target) > WARM_START_ROWS:
-        thinned = [np.ascontiguousarray(feature[::16]) for feature in features]
-        rest = (None if values is None else values[::16] for values in (offset, weight))
-        start = fit_logistic(thinned, target[::16], neutral, *rest).coefficients
+    if len(target) > WARM_START_ROWS and (features or offset is not None):
+        mass, target_means, *means = _cell_means([*features] if offset is None else [*features, offset], target, weight)
+        offset_means = None if offset is None else means.pop()
+        start = fit_logistic(means, target_means, neutral, offset_means, mass).coefficients
 
     def objective(point: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        loss = RIDGE / 2 * float((point - centre) @ (point - centre))
-        gradient, hessian = RIDGE * (point - centre), RIDGE * np.eye(len(point))
-        for block in blocks(len(target), 4):
-            truth = target[block].astype(float, copy=False)
-            design = np.stack([*(feature[block] for feature in features), np.ones(len(truth))])
-            logit = point @ design if offset is None else point @ design + offset[block]
-            # With this cap, log(1 + e^z) is exact where it matters and the excess is added back below.
-            capped = np.minimum(logit, 500)
-            odds = np.exp(capped)
-            total = odds + 1
-            chance = np.divide(odds, total, out=odds)
-            if weight is None:
-                loss += float(np.log(total).sum() + (logit - capped).sum() - truth @ logit)
-                weighed = design
-            else:
-                loss += float(weight[block] @ (np.log(total) + (logit - capped) - truth * logit))
-                weighed = design * weight[block]
-            gradient += weighed @ (chance - truth)
-            hessian += (weighed * (chance / total)) @ design.T
-        return loss, gradient, hessian
+        def terms(block: slice) -> tuple[float, FloatArray, FloatArray]:
+            own = (None if values is None else values[block] for values in (offset, weight))
+            return _log_loss(point, [feature[block] for feature in features], target[block], *own)
+
+        pull = point - centre
+        ridge = RIDGE / 2 * float(pull @ pull), RIDGE * pull, RIDGE * np.eye(len(point))
+        loss, gradient, hessian = zip(ridge, *over_blocks(terms, len(target), 2), strict=True)
+        return sum(loss), reduce(add, gradient), reduce(add, hessian)
 
     return newton(objective, start)
+
+
+def _cell_means(columns: list[FloatArray], target: Array, weight: FloatArray | None) -> list[FloatArray]:
+    """Each cell's weight, then its means of the target and the columns. Cells are steps in the columns' sum."""
+    low, high = sum(each.min() for each in columns), sum(each.max() for each in columns)
+
+    def sums(block: slice) -> Array:
+        place = (reduce(add, (each[block] for each in columns)) - low) * ((CELLS - 1) / max(high - low, 1e-9))
+        cell, own = place.astype(np.intp), None if weight is None else weight[block]
+        terms = [each[block] if own is None else each[block] * own for each in (target, *columns)]
+        return np.array([np.bincount(cell, each, CELLS) for each in (own, *terms)])
+
+    totals = sum_over_blocks(sums, len(target))
+    mass, *rest = totals[:, totals[0] > 0]
+    return [mass, *(each / mass for each in rest)]
+
+
+def _log_loss(
+    point: FloatArray, features: list[FloatArray], target: Array, offset: FloatArray | None, weight: FloatArray | None
+) -> tuple[float, FloatArray, FloatArray]:
+    """Σ w (log(1 + eᶻ) − y z) for z = point · (features, 1) + offset, with its gradient and Hessian."""
+    design = np.stack([*features, np.broadcast_to(1.0, len(target))])
+    logit = point @ design if offset is None else point @ design + offset
+    # With this cap, log(1 + eᶻ) is exact where it matters, and the excess is added back below.
+    capped = logit if logit.max() <= CAP else np.minimum(logit, CAP)
+    odds = np.exp(capped)
+    total = odds + 1
+    chance = np.divide(odds, total, out=odds)
+    losses = np.log(total)
+    losses -= target * logit
+    if capped is not logit:
+        losses += logit - capped
+    weighed = design if weight is None else design * weight
+    gradient, curvature = weighed @ (chance - target), np.divide(chance, total, out=total)
+    hessian = np.array([design @ (row * curvature) for row in weighed])
+    return float((losses if weight is None else weight * losses).sum()), gradient, hessian

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.cores import sort_in_place
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
     # Non-negative floats order like their bits. The label rides in the lowest bit, which saves an argsort.
     keys = np.asarray(p, dtype=np.float64).view(np.uint64) << np.uint64(1)
     keys |= hit.astype(np.uint8)
-    keys.sort()
+    sort_in_place(keys)
     hits = (keys & np.uint64(1)).view(np.int64)
     keys >>= np.uint64(1)
     values = keys.view(np.float64)
@@ -50,11 +50,36 @@ def _rank_by_mass(p: FloatArray, hit: Array, mass: FloatArray) -> Ranked:
 
 def isotonic_blocks(ranked: Ranked) -> Ranked:
     """The flat stretches of the least-squares non-decreasing fit, each under its lowest value."""
-    # The fit can only step up where the share of positives does, so the solver needs only those places.
+    # The fit can only step up where a value with a negative is followed by one with a positive.
     rises = (ranked.hits[1:] > 0) & (ranked.hits[:-1] < ranked.rows[:-1])
-    pooled = _pool(ranked, np.concatenate([[0], np.flatnonzero(rises) + 1]))
-    return _pool(pooled, scipy.optimize.isotonic_regression(pooled.hits / pooled.rows, weights=pooled.rows).blocks[:-1])
+    # Pool adjacent violators (Ayer et al., 1955): all of them at once, for as long as that gets far.
+    while True:
+        before, ranked = len(ranked.values), _pool(ranked, np.flatnonzero(np.append(True, rises)))
+        shares = ranked.hits / ranked.rows
+        if (rises := shares[1:] > shares[:-1]).all():
+            return ranked
+        if np.count_nonzero(rises) > 0.9 * len(rises) and len(rises) > 0.9 * before:
+            return _pool(ranked, _block_starts(ranked))
+
+
+def _block_starts(ranked: Ranked) -> IntArray:
+    """Pool adjacent violators one by one, which takes linear time however they lie."""
+    blocks: list[tuple[int, float, float]] = []
+    for start, (rows, hits) in enumerate(zip(ranked.rows.tolist(), ranked.hits.tolist(), strict=True)):
+        while blocks and blocks[-1][2] / blocks[-1][1] >= hits / rows:
+            start, earlier_rows, earlier_hits = blocks.pop()
+            rows, hits = rows + earlier_rows, hits + earlier_hits
+        blocks.append((start, rows, hits))
+    return np.array([start for start, _, _ in blocks])
 
 
 def _pool(ranked: Ranked, starts: IntArray) -> Ranked:
-    return Ranked(ranked.values[starts], np.add.reduceat(ranked.rows, starts), np.add.reduceat(ranked.hits, starts))
+    return Ranked(ranked.values[starts], _run_sums(ranked.rows, starts), _run_sums(ranked.hits, starts))
+
+
+def _run_sums(values: Array, starts: IntArray) -> Array:
+    # A running total is far quicker on short runs, and exact only for whole numbers.
+    if values.dtype.kind == "f":
+        return np.add.reduceat(values, starts)
+    totals = np.cumsum(values)
+    return np.diff(totals[starts[1:] - 1], prepend=0, append=totals[-1])

@@ -4,7 +4,8 @@ import zlib
 
 import numpy as np
 
-from calibkit.stats.arrays import Array, FloatArray, IntArray, blocks
+from calibkit.stats.arrays import Array, FloatArray, IntArray
+from calibkit.stats.cores import over_blocks
 
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -28,10 +29,13 @@ def row_uniforms(values: FloatArray, seed: int) -> FloatArray:
     rows, width = values.shape
     keys = _mix(np.arange(1, width + 1, dtype=np.uint64) * GOLDEN_GAMMA + np.uint64(seed)) | np.uint64(1)
     uniforms = np.empty(rows)
-    for block in blocks(rows, width // 4):
+
+    def fill(block: slice) -> None:
         # Single precision, so that a last-digit difference between parsers does not change the draw.
         bits = np.abs(values[block], dtype=np.float32, order="C").view(np.uint32)
         uniforms[block] = _mix(np.einsum("ij,j->i", bits, keys)) >> np.uint64(11)
+
+    over_blocks(fill, rows, width)
     return uniforms / 2**53
 
 

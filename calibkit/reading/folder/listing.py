@@ -21,7 +21,7 @@ from calibkit.reading.typed import read_batch, read_parquet
 from calibkit.wording import count, listing, quote
 
 PIECE_ROWS = 1_000_000
-BATCH_ROWS, BATCH_CELLS = 2**17, 2**22
+BATCH_ROWS, BATCH_CELLS = 2**18, 2**22
 HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 

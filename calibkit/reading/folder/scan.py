@@ -90,11 +90,10 @@ class Plan:
         cuts = {Cut("group", name): self._groups(table, name) for name in self.roles.group}
         found.totals = totals_of(rows, cuts | ({PERIOD: rows.time} if rows.time else {}), self.bins)
         if self.chance:
-            chance, count = self._chances(rows, found.totals), rows.sampling.count
-            drawn = rng.random(len(rows)) < chance if count is None else rng.binomial(count, chance)
-            kept = np.flatnonzero(drawn)
+            chance = self._chances(rows, found.totals)
+            kept, counts = _drawn(rows.sampling, len(rows), chance, rng)
             found.tables, found.chances = [table.take(kept)], [np.broadcast_to(chance, len(rows))[kept]]
-            found.counts = [drawn[kept].astype(np.int64)]
+            found.counts = [counts]
         return found
 
     def _rows(self, table: Table) -> tuple[Rows, list[Problem]]:
@@ -115,7 +114,7 @@ class Plan:
         column, classes = self.roles.label[0], self.roles.classes
         own = Levels.of(table.columns[column])
         together = Levels.of(pa.chunked_array([[*own.names, *self.labels]], pa.string()))
-        codes = encode_labels(together, classes, column)[0][own.codes]
+        codes = encode_labels(together, classes, column)[0].take(own.codes)
         return codes, table.cell_problem(column, f"a label that is not one of {listing(classes)}", codes < 0)
 
     def _groups(self, table: Table, column: str) -> Levels:
@@ -133,6 +132,19 @@ class Plan:
         chances = np.full(len(rows), self.chance)
         np.maximum.at(chances, owners, of_class[classes])
         return chances
+
+
+def _drawn(
+    sampling: Sampling, entries: int, chance: FloatArray | float, rng: np.random.Generator
+) -> tuple[IntArray, IntArray]:
+    """The entries that are kept, and how many of their rows. Each row has its own chance, whatever the others do."""
+    if sampling.count is None and not isinstance(chance, np.ndarray):
+        # How many, and then which: the same law, without a random number for every row.
+        kept = np.sort(rng.choice(entries, rng.binomial(entries, chance), replace=False, shuffle=False))
+        return kept, np.ones(len(kept), dtype=np.int64)
+    drawn = rng.random(entries) < chance if sampling.count is None else rng.binomial(sampling.count, chance)
+    kept = np.flatnonzero(drawn)
+    return kept, np.asarray(drawn)[kept].astype(np.int64)
 
 
 def rare_share_of(classes: tuple[str, ...]) -> float:

@@ -129,7 +129,7 @@ def _wanted_pieces(folder: Folder, given: ReadOptions) -> list[Piece]:
 def _some_rows(given: ReadOptions, seed: int, chance: float, piece: Piece) -> tuple[Table, int]:
     """A sample of the piece's wanted rows, and how many those are."""
     rng, tables, wanted = stream(seed, f"pilot {piece.name} {piece.start}"), [], 0
-    for batch in piece.batches():
+    for batch in piece.batches(given.roles.columns(("label", "group"))):
         if len(table := wanted_rows(batch, given)):
             size = min(int(chance * len(batch)) + 1, len(table))
             tables.append(table.take(np.sort(rng.choice(len(table), size, replace=False))))
