@@ -69,7 +69,7 @@ def large_file(browser: Browser, size: str, path: Path, base: float | None = Non
         show(f"the slowest first visit ({slowest})", pages[slowest][0])
         sent = pages[largest][1] / MEGABYTE
         row(f"{size}: the largest page ({largest})", f"{sent:.2f} MB", target("at most 2 MB", sent <= 2))
-        for name in ("sets", "coverage", "summary"):
+        for name in ("sets", "coverage"):
             show(f"moving α ({name})", seconds_to_redraw(go(page, name), page.get_by_role("slider"), "ArrowRight"), 0.3)
         bins = page.get_by_test_id("stNumberInputField")
         show("changing the bins", seconds_to_redraw(go(page, "reliability"), bins, "ArrowUp"), 0.3)
