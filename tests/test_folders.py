@@ -223,3 +223,53 @@ def test_a_batch_past_the_limit_is_checked_on_a_sample_and_says_so(tmp_path, mon
     monkeypatch.setenv("CALIBKIT_MAX_MB", "1")
     printed = CliRunner().invoke(commands, ["check", folder, folder, "--label", "label", "--json"]).stdout
     assert "of the folder's 30,000" in " ".join(json.loads(printed)["read_as"]["notices"])
+
+
+@pytest.fixture
+def rivals(monkeypatch):
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    frame = log()[["label", "probability", "site"]].assign(case=np.arange(ROWS) + 10**6)
+    return frame, frame.assign(probability=frame.probability**2)
+
+
+def compared(*arguments):
+    result = CliRunner().invoke(commands, ["compare", *map(str, arguments)], catch_exceptions=False)
+    return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+
+@pytest.mark.parametrize("layout", ["two folders", "shuffled", "side by side", "stacked"])
+def test_models_in_folders_past_the_limit_are_compared(tmp_path, rivals, layout):
+    old, new = rivals
+    if layout == "side by side":
+        arguments = [written(old.assign(p_new=new.probability), tmp_path), "--proba", "probability", "--proba", "p_new"]
+    elif layout == "stacked":
+        both = pd.concat([old.assign(model="old"), new.assign(model="new")])
+        arguments = [written(both, tmp_path), "--model", "model", "--id", "case"]
+    else:
+        second = new.sample(frac=1, random_state=0) if layout == "shuffled" else new
+        arguments = [written(old, tmp_path / "old"), written(second, tmp_path / "new", files=3)]
+        arguments += ["--id", "case"] if layout == "shuffled" else []
+    result = compared(*arguments, "--json")
+    losses = [(each.probability - each.label) ** 2 for each in rivals]
+    assert [each["brier"] for each in result["models"].values()] == pytest.approx(
+        [each.mean() for each in losses], abs=1e-9
+    )
+    assert [(each["rows"], each["rows_left_out"]) for each in result["models"].values()] == [(ROWS, 0)] * 2
+    gap, found = losses[0] - losses[1], result["differences"][0]["brier"]
+    error = gap.std() / result["rows"] ** 0.5
+    assert result["is_sample"] and 0.4 * SAMPLE < result["rows"] < 1.1 * SAMPLE
+    assert found["value"] == pytest.approx(gap.mean(), abs=4 * error)
+    assert found["high"] - found["value"] == pytest.approx(1.96 * error, rel=0.1)
+    assert "seeded sample" in " ".join(compared(*arguments).split())
+
+
+@pytest.mark.parametrize("layout", ["fewer rows", "shuffled", "stacked"])
+def test_large_folders_that_do_not_line_up_need_an_id(tmp_path, rivals, layout):
+    old, new = (each.rename(columns={"case": "id"}) for each in rivals)
+    if layout == "stacked":
+        folders = [written(pd.concat([old.assign(model="old"), new.assign(model="new")]), tmp_path), "--model=model"]
+    else:
+        second = new[5:] if layout == "fewer rows" else new.sample(frac=1, random_state=0)
+        folders = [written(old, tmp_path / "old"), written(second, tmp_path / "new")]
+    with pytest.raises(ck.InputError, match="with --id"):
+        compared(*folders)

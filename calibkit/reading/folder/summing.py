@@ -103,15 +103,20 @@ def summed(
 def sampled_table(folder: Folder, engine: Engine, seed: int) -> Table:
     """A uniform sample of the rows, for a later batch that does not fit in memory."""
     job = partial(_some_rows, ReadOptions(), seed, sample_size(folder) / folder.rows)
-    tables = [table for table, _ in engine.map(job, folder.pieces, "Sampling the batch")]
+    table = placed(folder, [table for table, _ in engine.map(job, folder.pieces, "Sampling the batch")])
+    notice = f"Only a seeded sample of {len(table):,} of the folder's {folder.rows:,} rows was read and checked."
+    return table.noting(*folder.notices, notice)
+
+
+def placed(folder: Folder, tables: list[Table]) -> Table:
+    """Some rows of each piece as one table, in which a row still knows its file and its number there."""
     table, places, before = stacked(tables), [], []
     starts = np.cumsum([0, *(piece.rows for piece in folder.pieces)]).tolist()
     for piece, start, part in zip(folder.pieces, starts, tables, strict=False):
         places.append(part.row_numbers + start - piece.start)
         before.append((piece.name, start))
     files = tuple(each for each, piece in zip(before, folder.pieces, strict=True) if not piece.start)
-    notice = f"Only a seeded sample of {len(table):,} of the folder's {folder.rows:,} rows was read and checked."
-    return replace(table, row_numbers=np.concatenate(places), files=files).noting(*folder.notices, notice)
+    return replace(table, row_numbers=np.concatenate(places), files=files)
 
 
 def _wanted_pieces(folder: Folder, given: ReadOptions) -> list[Piece]:
@@ -135,7 +140,7 @@ def _some_rows(given: ReadOptions, seed: int, chance: float, piece: Piece) -> tu
             tables.append(table.take(np.sort(rng.choice(len(table), size, replace=False))))
             wanted += len(table)
     tables = tables or [batch.take(np.arange(min(len(batch), 100)))]
-    return replace(stacked(tables), row_numbers=np.concatenate([each.row_numbers for each in tables])), wanted
+    return stacked(tables, keep_numbers=True), wanted
 
 
 def _labels(pilot: Reading) -> tuple[str, ...]:

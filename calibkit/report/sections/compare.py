@@ -48,6 +48,9 @@ def how_read(data: Predictions) -> str:
 def pairing_note(comparison: Comparison) -> str:
     rows, base = count(comparison.base.rows.sampling.rows, "row"), comparison.base
     text = f"Compared on {rows}, paired by {listing(comparison.key) or 'position'}."
+    if comparison.wholes:
+        own = ", ".join(f"{each.data.total_rows:,} of {quote(name)}" for name, each in comparison.wholes.items())
+        text += f" They are a seeded sample. Each model's own verdict and scores are exact over all its rows: {own}."
     if left_out := [f"{count(rows, 'row')} of {quote(name)}" for name, rows in comparison.left_out.items() if rows]:
         text += f" Left out, as invalid or missing for some model: {', '.join(left_out)}."
     is_sorted = base.task.is_exclusive and np.count_nonzero(np.diff(base.data.y)) < len(base.task.classes)
@@ -108,7 +111,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
                 cell(found.log_loss),
                 percent(found.accuracy.value),
             ]
-            for name, each in studies.items()
+            for name, each in comparison.scored.items()
             for verdict, found in [(calibration.verdict(each), quality.proper_scores(each))]
         ]
         yield Table(["Model", "Verdict", "ECE", "Brier score", "Log loss", "Accuracy"], rows, 2)
@@ -116,7 +119,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
             yield _decision_curves(studies, views, base)
     else:
         yield paired
-        errors = {name: quality.errors(each) for name, each in studies.items()}
+        errors = {name: quality.errors(each) for name, each in comparison.scored.items()}
         yield Table(
             ["Model", "RMSE", "MAE"],
             [[name, cell(each.rmse, amount), cell(each.mae, amount)] for name, each in errors.items()],
