@@ -175,11 +175,14 @@ def isotonic_curve(study: Study, view: View) -> tuple[Ranked, float, float]:
 
 @lazy()
 def log_odds_table(study: Study, view: View) -> BinTable:
+    return in_log_odds_bins(event(study, view), study.settings.bins)
+
+
+def in_log_odds_bins(chosen: Event, bins: int) -> BinTable:
     """Bins of equal width in log-odds, which spread out the ends of the scale."""
-    chosen = event(study, view)
     ends = np.quantile(chosen.p, [0.005, 0.995], weights=chosen.sampling.mass, method="inverted_cdf")
     low, high = np.clip(log_odds(ends), -12, 12)
-    inner = sigmoid(np.linspace(low, high, study.settings.bins + 1)[1:-1])
+    inner = sigmoid(np.linspace(low, high, bins + 1)[1:-1])
     return table_in(chosen, Bins.between(np.concatenate([[0], np.unique(inner), [1]])))
 
 

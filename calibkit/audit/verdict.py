@@ -55,7 +55,7 @@ REASONS = {
     "threshold-infinite": ("the threshold is infinite", "Audit more rows, or accept a larger α."),
     "column-unexplained": ("a column is unexplained", "Say what that column is for, or set it aside."),
 }
-HAND_OVER = "Give the report to the reviewer."
+HAND_OVER = "Ship it once a reviewer has signed off on the report."
 
 
 @dataclass(frozen=True)

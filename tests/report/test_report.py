@@ -11,8 +11,10 @@ import calibkit as ck
 from calibkit.audit.audit import study_of
 from calibkit.core.tasks import TASKS
 from calibkit.figures.theme import literal
+from calibkit.report.blocks import Beside
 from calibkit.report.document import freeze, full_report, thaw
-from tests.support import HOSTILE, cli, frame_of, multiclass
+from calibkit.report.sections import summary as summary_page
+from tests.support import HOSTILE, binary, cli, frame_of, multiclass
 
 
 def visible(page):
@@ -57,3 +59,16 @@ def test_names_are_escaped_in_the_report(rng, tmp_path):
 
 def test_chart_text_is_safe_from_plotly():
     assert literal("<b>$x$ %{y} &amp;") == "&lt;b&gt;&#36;x&#36; %&#123;y} &amp;amp;"
+
+
+def test_the_summary_draws_the_model_that_is_judged(rng):
+    y, p = binary(rng, 30_000, sharpen=3)
+    data = ck.Predictions.from_arrays(y, p)
+
+    def largest_gap(judge):
+        blocks = summary_page.section(study_of(ck.Audit(data, ck.Settings(map="platt", judge=judge)))).build()
+        figure = next(each for each in blocks if isinstance(each, Beside)).left[0].build()
+        points = next(trace for trace in figure.data if trace.name == "Model")
+        return np.abs(np.array(points.x) - np.array(points.y)).max()
+
+    assert largest_gap("shipped") < 0.06 < 0.15 < largest_gap("uploaded")

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from calibkit.audit import calibration, quality
+from calibkit.audit import calibration, quality, recalibration
 from calibkit.audit.finding import STANDING, VERDICT_LEVELS, with_interval, worst_first
 from calibkit.audit.study import Study
 from calibkit.audit.topics.judged import rare_finding
 from calibkit.audit.topics.reliability import direction, verdict_finding
 from calibkit.core.events import View
 from calibkit.figures import reliability as figures
+from calibkit.metrics.binning import evidence_of
 from calibkit.metrics.evidence import BinEvidence, Ece, judge
 from calibkit.reading.writing import csv_bytes
 from calibkit.report.blocks import (
@@ -67,14 +68,27 @@ def diagram(study: Study, view: View, style: str | None = None) -> Figure:
         caption = f"{rows} A kernel-smoothed curve, drawn where there are rows. Smooth ECE: {decimal(curve.ece)}."
         return Figure(lambda: figures.smooth(curve, evidence.table, named), caption)
     if style == "Log-odds":
-        table = _with_ends_joined(calibration.log_odds_table(study, view))
-        zoomed = BinEvidence(table.pooled(figures.POOLED_ROWS), evidence.inflation)
+        zoomed = _zoomed(calibration.log_odds_table(study, view), evidence)
         caption = f"{rows} Log-odds axes and bins spread out the ends. A share of 0% or 100% stands at the edge."
         return Figure(lambda: figures.zoomed(zoomed, named), caption)
     caption = f"{rows} Points below the diagonal promise more than happens; outside the grey band, by more than chance."
     if evidence.table.sampled.min() < figures.POOLED_ROWS:
         caption += f" {figures.POOLING}"
     return Figure(lambda: figures.binned(evidence, named), caption)
+
+
+def mapped_diagram(study: Study, view: View) -> Figure:
+    """Of the shipped model, on the rows that judge it."""
+    event, settings = recalibration.unfitted_rows(study)[1].event(view), study.settings
+    evidence, caption = evidence_of(event, settings.bins, settings.binning), "With the map, on rows that it never saw."
+    if default_style(study, view) == "Log-odds":
+        zoomed = _zoomed(calibration.in_log_odds_bins(event, settings.bins), evidence)
+        return Figure(lambda: figures.zoomed(zoomed, titles(view)), caption)
+    return Figure(lambda: figures.binned(evidence, titles(view)), caption)
+
+
+def _zoomed(table: BinTable, evidence: BinEvidence) -> BinEvidence:
+    return BinEvidence(_with_ends_joined(table).pooled(figures.POOLED_ROWS), evidence.inflation)
 
 
 def _with_ends_joined(table: BinTable) -> BinTable:

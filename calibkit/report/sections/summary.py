@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from calibkit.audit import calibration, quality, set_fitting
+from calibkit.audit import calibration, quality, recalibration, set_fitting
 from calibkit.audit.collection import collection_text
 from calibkit.audit.finding import Finding
 from calibkit.audit.study import Study, if_available
@@ -26,7 +26,7 @@ from calibkit.report.blocks import (
     Tiles,
 )
 from calibkit.report.numbers import metric
-from calibkit.report.sections.reliability import diagram
+from calibkit.report.sections.reliability import diagram, mapped_diagram
 from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric
 from calibkit.report.sections.tiles import tiles
 from calibkit.wording import amount, count, listing, percent
@@ -43,6 +43,8 @@ STEPS = {
     "threshold-infinite": "Audit more rows, or accept a larger α.",
 }
 UNFOLDED = 2
+BAND = "A calibrated model stays in the grey band."
+WHOSE_FINDINGS = "Findings on calibration are of the uploaded probabilities, unless they name the map."
 DIAGRAM_HEIGHT = 400
 BEFORE_A_MAP = ("worse-than-chance", "calibration-inconclusive")
 MENDED_BY_A_MAP = ("calibration-inconclusive", "subgroup-miscalibrated", "no-better-than-prior")
@@ -91,17 +93,24 @@ def _blocks(study: Study) -> Iterator[Block]:
     misread = [each for each in found if each.page == "upload" and each.level in ("fail", "warn")]
     yield Findings([each for each in misread if each.text not in verdict.text][:UNFOLDED], linked=True)
     if study.task.has_probabilities:
-        view = calibration.verdict(study).view
-        which = "uploaded probabilities" if study.settings.map != NONE else "rows"
-        pictures = [_small(diagram(study, view), f"All {which}. A calibrated model stays in the grey band.")]
+        pictures = [_judged_diagram(study)]
     else:
         figure = if_available(intervals_figure, study)
         pictures = [_small(figure, figure.caption)] if figure else []
     yield Beside(pictures, [Tiles(tiles(study, found))])
     yield from _collection(study)
-    yield Fold(_findings_title(found), lambda: [Findings(all_findings(study), linked=True)])
+    whose = [Note(WHOSE_FINDINGS)] if study.settings.map != NONE else []
+    yield Fold(_findings_title(found), lambda: [*whose, Findings(all_findings(study), linked=True)])
     yield Fold("What to do next", partial(_steps, study))
     yield Fold("Scores", partial(_scores, study))
+
+
+def _judged_diagram(study: Study) -> Figure:
+    if study.settings.judge == "shipped" and (mapped := if_available(recalibration.after_map, study)):
+        figure = mapped_diagram(study, mapped.verdict.view)
+        return _small(figure, f"{figure.caption} {BAND}")
+    which = "uploaded probabilities" if study.settings.map != NONE else "rows"
+    return _small(diagram(study, calibration.verdict(study).view), f"All {which}. {BAND}")
 
 
 def _small(figure: Figure, caption: str) -> Figure:
@@ -156,4 +165,4 @@ def _next_steps(study: Study, found: list[Finding]) -> Iterator[Finding]:
         then = ". Once it is approved, ship the export, which holds the map"
     else:
         then = "" if stopping(study, strict=True) else ", and once it is approved, the export to production"
-    yield Finding("hand-over", "step", f"Give the report to the reviewer{then}.", "report")
+    yield Finding("hand-over", "step", f"Have a reviewer sign off on the report{then}.", "report")
