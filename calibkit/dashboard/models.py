@@ -75,22 +75,24 @@ def choose_models(study: Study) -> list[Model]:
     beside, added = _parted(uploads, audited)
     upload_of = partial(_upload_of, study, audited)
 
-    left, right = st.columns(2)
+    left, right = st.columns(2) if rivals or beside else (st.container(), st.container())
     with left:
         key = f"models-{audited.token}-{tokens}"
-        st.multiselect(
-            "Other models in this file",
-            list(rivals | beside),
-            list(beside),
-            key=key,
-            on_change=lambda: _keep([*(beside.get(n) or upload_of(rivals[n]) for n in st.session_state[key]), *added]),
-            disabled=not (rivals or beside),
-            placeholder="Choose a column" if rivals else "None found",
-        )
+        if rivals or beside:
+            st.multiselect(
+                "Other models in this file",
+                list(rivals | beside),
+                list(beside),
+                key=key,
+                on_change=lambda: _keep(
+                    [*(beside.get(n) or upload_of(rivals[n]) for n in st.session_state[key]), *added]
+                ),
+                placeholder="Choose a column",
+            )
         if added:
             st.button("Remove the added files", on_click=_keep, args=(list(beside.values()),), type="tertiary")
     with right:
-        intake.drop_zone("Or another model's file", "models", lambda new: _keep([*uploads, _added(new, audited)]))
+        intake.drop_zone("Another model's file", "models", lambda new: _keep([*uploads, _added(new, audited)]))
 
     models = _models(study, audited, uploads)
     if len(models) > MAX_MODELS:

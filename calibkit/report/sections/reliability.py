@@ -52,12 +52,16 @@ def default_style(study: Study, view: View) -> str:
     return "Log-odds" if calibration.is_crowded(study, view) else STYLES[0]
 
 
+def is_of_sample(study: Study, style: str) -> bool:
+    """Of a large folder, only the bins of equal width hold every row."""
+    return study.data.whole is not None and (style != STYLES[0] or study.settings.binning != "width")
+
+
 def diagram(study: Study, view: View, style: str | None = None) -> Figure:
     evidence, named = calibration.evidence(study, view), titles(view)
     style = style or default_style(study, view)
-    is_sampled = study.data.whole is not None and style != STYLES[0]
     rows = f"All {count(study.data.total_rows, 'row')}."
-    if is_sampled:
+    if is_of_sample(study, style):
         rows = f"A sample of {count(study.rows.sampling.rows, 'row')}."
     if style == "Isotonic":
         steps, highest, _ = calibration.isotonic_curve(study, view)

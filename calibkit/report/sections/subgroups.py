@@ -43,7 +43,10 @@ def _scan(study: Study) -> Iterator[Block]:
     scan = calibration.scan(study)
     if scan.groups:
         found = judge_groups(study, scan.groups)
-        caveat = " This scan counts toward the verdict only once you choose a column."
+        caveat = (
+            f" This scan is of a sample of {study.rows.sampling.rows:,} rows, and" if study.data.whole else " This scan"
+        )
+        caveat += " counts toward the verdict only once you choose a column."
         if found.level in ("fail", "warn"):
             yield Answer(f"{found.text}{caveat} Ignore any that is known only after the outcome.", "warn")
         else:

@@ -26,7 +26,7 @@ from calibkit.report.blocks import (
     Tiles,
 )
 from calibkit.report.numbers import metric
-from calibkit.report.sections.reliability import diagram, mapped_diagram
+from calibkit.report.sections.reliability import default_style, diagram, is_of_sample, mapped_diagram
 from calibkit.report.sections.sets import coverage_metric, intervals_figure, size_metric
 from calibkit.report.sections.tiles import tiles
 from calibkit.wording import amount, count, listing, percent
@@ -110,7 +110,9 @@ def _judged_diagram(study: Study) -> Figure:
         figure = mapped_diagram(study, mapped.verdict.view)
         return _small(figure, f"{figure.caption} {BAND}")
     which = "uploaded probabilities" if study.settings.map != NONE else "rows"
-    return _small(diagram(study, calibration.verdict(study).view), f"All {which}. {BAND}")
+    view = calibration.verdict(study).view
+    how_many = "A sample of the" if is_of_sample(study, default_style(study, view)) else "All"
+    return _small(diagram(study, view), f"{how_many} {which}. {BAND}")
 
 
 def _small(figure: Figure, caption: str) -> Figure:
