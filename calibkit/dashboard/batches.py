@@ -1,5 +1,6 @@
 """A later batch on a page: getting it in, correcting how it is read, and the checks that can be asked for."""
 
+import json
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from calibkit.store.uploads import Upload
 from calibkit.wording import count
 
 MAX_OFFERED = 200
+LEAST_FDR, MOST_FDR = 0.01, 0.5
 
 
 def drop_zone() -> None:
@@ -99,10 +101,18 @@ def _shared(study: Study, table: Table) -> list[str]:
     return [name for name in study.data.other_columns[:MAX_OFFERED] if table.find(name)]
 
 
+def _linked_checks() -> BatchOptions:
+    """As the link has them, or none where it has been edited past reading."""
+    try:
+        weights, outliers, features, fdr = json.loads(state.token("batch_checks") or "")
+        return BatchOptions(weights, outliers, tuple(features), min(max(float(fdr), LEAST_FDR), MOST_FDR))
+    except (InputError, TypeError, ValueError):
+        return BatchOptions()
+
+
 def _checks(study: Study, table: Table) -> BatchOptions:
     """The session's choices, less any that do not fit this audit and batch."""
-    chosen: BatchOptions = st.session_state.get("batch_checks", BatchOptions())
-    allowed = [LEARNT, *_shared(study, table)]
+    chosen, allowed = _linked_checks(), [LEARNT, *_shared(study, table)]
     return BatchOptions(
         chosen.weights if can_weight(study) and chosen.weights in allowed else None,
         chosen.outliers if study.rows.sampling.is_plain and chosen.outliers in allowed else None,
@@ -118,7 +128,8 @@ def _ask_checks(study: Study, table: Table) -> None:
         def write_back() -> None:
             value = st.session_state[f"batch-{name}"]
             change: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value or None}
-            st.session_state.batch_checks = replace(current, **change)
+            new = replace(current, **change)
+            state.set_token("batch_checks", json.dumps([new.weights, new.outliers, new.features, new.fdr]))
 
         st.session_state[f"batch-{name}"] = shown
         return {"key": f"batch-{name}", "on_change": write_back, "width": 230}
@@ -150,7 +161,9 @@ def _ask_checks(study: Study, table: Table) -> None:
                 "Features", shared, placeholder="All shared columns", **bound("features", list(current.features))
             )
             help = "The share of outlier flags that may be false, on average."
-            st.number_input("False-discovery rate", 0.01, 0.5, step=0.01, help=help, **bound("fdr", current.fdr))
+            st.number_input(
+                "False-discovery rate", LEAST_FDR, MOST_FDR, step=0.01, help=help, **bound("fdr", current.fdr)
+            )
         st.button("Remove the batch", type="tertiary", on_click=state.set_token, args=("batch", None))
 
 

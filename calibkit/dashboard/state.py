@@ -14,7 +14,8 @@ from calibkit.settings import DEFAULTS, Settings
 from calibkit.store.uploads import Upload
 
 # Tokens of uploads: the audited file, a later batch and its labels, other models' files, and an export with its rows.
-FILES = ("data", "batch", "batch_labels", "models", "export", "rows")
+# The checks asked of the batch go with them.
+FILES = ("data", "batch", "batch_labels", "batch_checks", "models", "export", "rows")
 # These name a class, a column or a method of one file, and so mean nothing for the next.
 FILE_SPECIFIC = (
     "map",

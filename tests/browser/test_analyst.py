@@ -137,7 +137,8 @@ def test_a_shifted_batch_is_reweighted_and_its_outliers_are_flagged(page, server
     choose(
         choose(page, "Reweight for the shift", "Learn from the features"), "Find outliers", "Learn from the features"
     )
-    assert "Coverage with weights" in text(go(go(page, "summary"), "new_data"))
+    go(go(page, "summary"), "new_data").reload()
+    assert "Coverage with weights" in text(settle(page))
     rows = pd.read_csv(download(page, "Download", tmp_path))
     assert len(rows) == 359 and {"prediction_set", "outlier_p_value"} <= set(rows)
 
