@@ -225,51 +225,64 @@ def test_a_batch_past_the_limit_is_checked_on_a_sample_and_says_so(tmp_path, mon
     assert "of the folder's 30,000" in " ".join(json.loads(printed)["read_as"]["notices"])
 
 
-@pytest.fixture
-def rivals(monkeypatch):
-    monkeypatch.setattr(listing.Folder, "fits", False)
-    frame = log()[["label", "probability", "site"]].assign(case=np.arange(ROWS) + 10**6)
-    return frame, frame.assign(probability=frame.probability**2)
-
-
 def compared(*arguments):
     result = CliRunner().invoke(commands, ["compare", *map(str, arguments)], catch_exceptions=False)
     return json.loads(result.stdout) if "--json" in arguments else result.stdout
 
 
-@pytest.mark.parametrize("layout", ["two folders", "shuffled", "side by side", "stacked"])
-def test_models_in_folders_past_the_limit_are_compared(tmp_path, rivals, layout):
-    old, new = rivals
+def rivals(rows=ROWS, centre=0.0):
+    old = log(rows, centre).drop(columns=["age", "day"]).assign(id=np.arange(rows) + 10**11)
+    return old, old.assign(probability=old.probability / 100)
+
+
+@pytest.mark.parametrize("layout", ["two folders", "side by side", "stacked", "rare", "counts", "weights", "invalid"])
+def test_models_in_folders_past_the_limit_compare_as_in_memory(tmp_path, monkeypatch, layout):
+    old, new = rivals(centre=-6 if layout == "rare" else 0)
+    flags = {"counts": ["--count", "n"], "weights": ["--sample-weight", "w"]}.get(layout, [])
     if layout == "side by side":
-        arguments = [written(old.assign(p_new=new.probability), tmp_path), "--proba", "probability", "--proba", "p_new"]
+        flags = [written(old.assign(p_new=new.probability), tmp_path), "--proba", "probability", "--proba", "p_new"]
     elif layout == "stacked":
-        both = pd.concat([old.assign(model="old"), new.assign(model="new")])
-        arguments = [written(both, tmp_path), "--model", "model", "--id", "case"]
+        flags = [written(pd.concat([old.assign(model="old"), new.assign(model="new")]), tmp_path), "--model", "model"]
     else:
-        second = new.sample(frac=1, random_state=0) if layout == "shuffled" else new
-        arguments = [written(old, tmp_path / "old"), written(second, tmp_path / "new", files=3)]
-        arguments += ["--id", "case"] if layout == "shuffled" else []
-    result = compared(*arguments, "--json")
-    losses = [(each.probability - each.label) ** 2 for each in rivals]
-    assert [each["brier"] for each in result["models"].values()] == pytest.approx(
-        [each.mean() for each in losses], abs=1e-9
-    )
-    assert [(each["rows"], each["rows_left_out"]) for each in result["models"].values()] == [(ROWS, 0)] * 2
-    gap, found = losses[0] - losses[1], result["differences"][0]["brier"]
-    error = gap.std() / result["rows"] ** 0.5
-    assert result["is_sample"] and 0.4 * SAMPLE < result["rows"] < 1.1 * SAMPLE
-    assert found["value"] == pytest.approx(gap.mean(), abs=4 * error)
-    assert found["high"] - found["value"] == pytest.approx(1.96 * error, rel=0.1)
-    assert "seeded sample" in " ".join(compared(*arguments).split())
+        new = new.assign(id=new.id.astype(str) + ".0")
+        new.loc[::97, "probability"] = np.nan if layout == "invalid" else new.probability[::97]
+        flags += [written(old, tmp_path / "old"), written(new, tmp_path / "new", files=3)]
+    expected, said = compared(*flags, "--json"), compared(*flags)
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    found = compared(*flags, "--json")
+    assert found["rows"] == expected["rows"] and found["paired_by"] == ["id"]
+    assert_close(found["differences"][0], expected["differences"][0], set())
+    for name, model in expected["models"].items():
+        keys = ["rows_left_out"] if layout == "invalid" else ["brier", "log_loss", "ece", "verdict", "rows_left_out"]
+        assert_close({key: found["models"][name][key] for key in keys}, {key: model[key] for key in keys}, set())
+    assert compared(*flags).split()[:12] == said.split()[:12]
 
 
-@pytest.mark.parametrize("layout", ["fewer rows", "shuffled", "stacked"])
-def test_large_folders_that_do_not_line_up_need_an_id(tmp_path, rivals, layout):
-    old, new = (each.rename(columns={"case": "id"}) for each in rivals)
-    if layout == "stacked":
-        folders = [written(pd.concat([old.assign(model="old"), new.assign(model="new")]), tmp_path), "--model=model"]
-    else:
-        second = new[5:] if layout == "fewer rows" else new.sample(frac=1, random_state=0)
-        folders = [written(old, tmp_path / "old"), written(second, tmp_path / "new")]
-    with pytest.raises(ck.InputError, match="with --id"):
-        compared(*folders)
+def test_python_compares_folders_that_it_has_sampled(tmp_path):
+    frames = dict(zip("ab", rivals(), strict=True))
+    found = ck.compare_models({name: ck.read(written(each, tmp_path / name)) for name, each in frames.items()})
+    a, b = (((each.probability - each.label) ** 2).mean() for each in frames.values())
+    assert found["rows"] == ROWS and found["differences"][0]["brier"]["value"] == pytest.approx(a - b, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda new: new[:-5], "fewer rows"),
+        (lambda new: new.sample(frac=1, random_state=0), "ids first differ in row 1 of"),
+        (lambda new: new.assign(label=new.label.mask(new.index == 9000, 1 - new.label)), "labels first differ"),
+    ],
+)
+def test_large_folders_that_do_not_line_up_are_refused(tmp_path, monkeypatch, change, cause):
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    old, new = rivals()
+    with pytest.raises(ck.InputError, match=cause):
+        compared(written(old, tmp_path / "old"), written(change(new), tmp_path / "new"))
+
+
+def test_a_stacked_model_of_a_few_rows_is_not_overlooked(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    old, new = rivals()
+    stacked = pd.concat([old.assign(model="old"), new.assign(model="new"), new[:5].assign(model="few")])
+    with pytest.raises(ck.InputError, match='"few"'):
+        compared(written(stacked, tmp_path), "--model", "model")

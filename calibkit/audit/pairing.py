@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -37,9 +38,7 @@ class Pairing:
 
 
 def paired(models: Models, id_column: str | None = None) -> Pairing:
-    if len(models) < 2:
-        raise InputError("Comparing needs at least two models.")
-    _check_alike(models)
+    check_alike(models)
     key, positions = _matched(models, id_column)
     taken = {
         name: data if np.array_equal(rows, np.arange(len(data))) else data.take(rows)
@@ -59,21 +58,21 @@ def paired(models: Models, id_column: str | None = None) -> Pairing:
     return Pairing(alike, key, left_out)
 
 
-def _check_alike(models: Models) -> None:
+def check_alike(models: Models) -> None:
+    if len(models) < 2:
+        raise InputError("Comparing needs at least two models.")
     (reference, first), *others = models.items()
     for name, data in others:
         if first.task != data.task:
-            raise _mismatch(name, reference, f"one is {data.task} and the other {first.task}")
+            raise mismatch(name, reference, f"one is {data.task} and the other {first.task}")
         if len(first.classes) != len(data.classes) or (find_names(first.classes, data.classes) < 0).any():
-            raise _mismatch(name, reference, "their classes differ")
+            raise mismatch(name, reference, "their classes differ")
 
 
 def _matched(models: Models, id_column: str | None) -> tuple[tuple[str, ...], list[IntArray]]:
     every = list(models.values())
     if id_column:
-        for name, data in models.items():
-            if not data.table.find(id_column):
-                raise InputError(f"{quote(name)} has no column {quote(id_column)}. Check --id.")
+        _require_column(models, id_column)
         if (codes := _codes(every, (id_column,))) is None:
             raise InputError(f"Column {quote(id_column)} repeats an id within one model, or lacks one. Check --id.")
         return (id_column,), _checked(models, _common(codes), f"paired by {quote(id_column)}")
@@ -93,8 +92,29 @@ def _matched(models: Models, id_column: str | None) -> tuple[tuple[str, ...], li
     (reference, size), *others = sizes.items()
     for name, other in others:
         if other != size:
-            raise _mismatch(name, reference, f"they have {other:,} and {size:,} rows", NEEDS_ID)
+            raise mismatch(name, reference, f"they have {other:,} and {size:,} rows", NEEDS_ID)
     return (), _checked(models, _common([_with_entries(data, _places(data)) for data in every]), "paired by position")
+
+
+def named_key(models: Models, id_column: str | None) -> str | None:
+    """For samples, which share few rows: the column given, or one that is called an id and tells the rows apart."""
+    if id_column:
+        _require_column(models, id_column)
+        return id_column
+    every = list(models.values())
+    named = (key for key, _ in takewhile(lambda found: found[1], _keys(every)))
+    return next((key[0] for key in named if all(_tells_apart(data, key[0]) for data in every)), None)
+
+
+def _tells_apart(data: Predictions, name: str) -> bool:
+    """Mostly, at least. A few blank or repeated ids do not stop the rest from showing a wrong order."""
+    return len(data.table.columns[_own(data, name)].unique()) > len(data) / 4
+
+
+def _require_column(models: Models, id_column: str) -> None:
+    for name, data in models.items():
+        if not data.table.find(id_column):
+            raise InputError(f"{quote(name)} has no column {quote(id_column)}. Check --id.")
 
 
 def _keys(every: Sequence[Predictions]) -> Iterator[tuple[tuple[str, ...], bool]]:
@@ -184,7 +204,7 @@ def _checked(models: Models, positions: list[IntArray], how: str) -> list[IntArr
     for (name, data), rows in zip(others, positions[1:], strict=True):
         if (differs := _differs(first, data, positions[0], rows)).any():
             row = first.table.row_numbers[positions[0][differs.argmax()]]
-            raise _mismatch(name, reference, f"{how}, their labels first differ in row {row}", NEEDS_ID)
+            raise mismatch(name, reference, f"{how}, their labels first differ in row {row}", NEEDS_ID)
     return positions
 
 
@@ -218,7 +238,7 @@ def _shared_sampling(models: Models) -> Sampling:
     shared = designs[weighted[0]]
     for name in weighted[1:]:
         if not _is_same(replace(designs[name], cluster=shared.cluster), shared):
-            raise _mismatch(name, weighted[0], "their weights or counts differ")
+            raise mismatch(name, weighted[0], "their weights or counts differ")
     return replace(shared, cluster=next((each.cluster for each in designs.values() if each.cluster is not None), None))
 
 
@@ -231,5 +251,5 @@ def _is_same(first: Sampling, second: Sampling) -> bool:
     return all(a is b or (a is not None and b is not None and np.allclose(a, b, rtol=1e-9)) for a, b in pairs)
 
 
-def _mismatch(name: str, reference: str, cause: str, advice: str = "") -> InputError:
+def mismatch(name: str, reference: str, cause: str, advice: str = "") -> InputError:
     return InputError(f"{quote(name)} and {quote(reference)} are not about the same rows: {cause}. {advice}".strip())

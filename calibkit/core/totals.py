@@ -1,12 +1,13 @@
 """Sums over rows that add, so that rows which never meet in memory still give exact means and bin tables."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibkit.core.cases import Cases
 from calibkit.core.events import View
 from calibkit.core.sampling import Sampling, doubt_in_variance, share_design_effect, student_interval
 from calibkit.stats import intervals
@@ -169,6 +170,8 @@ class Whole:
 
     totals: Totals
     in_bins: Callable[[int], Totals]
+    # Every row in order, with its id from the column of this name. That is another pass too.
+    cases: Callable[[str | None], Iterator[Cases]]
 
 
 def add_to(sums: dict[Any, Any], more: dict[Any, Any]) -> None:

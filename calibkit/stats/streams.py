@@ -39,11 +39,6 @@ def row_uniforms(values: FloatArray, seed: int) -> FloatArray:
     return uniforms / 2**53
 
 
-def keyed_uniforms(keys: Array, seed: int) -> FloatArray:
-    """A number in [0, 1) for each unsigned 64-bit key. Equal keys get the same one."""
-    return (_mix((keys + np.uint64(1)) * GOLDEN_GAMMA + np.uint64(seed)) >> np.uint64(11)) / 2**53
-
-
 def _mix(state: Array) -> Array:
     """The SplitMix64 finaliser."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

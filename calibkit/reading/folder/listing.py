@@ -133,13 +133,12 @@ def open_folder(source: str | Path, root: Path | None = None) -> Folder:
     return Folder(tuple(pieces), tuple(notices))
 
 
-def stacked(tables: Sequence[Table], keep_numbers: bool = False) -> Table:
-    """One under another, by the columns' names. Rows of one file can keep their numbers."""
+def stacked(tables: Sequence[Table]) -> Table:
+    """One under another, by the columns' names."""
     parts = [pa.table({name: _uncoded(cells) for name, cells in each.columns.items()}) for each in tables]
     joined = pa.concat_tables(parts, promote_options="permissive")
     columns = dict(zip(joined.column_names, joined.columns, strict=True))
-    numbers = np.concatenate([each.row_numbers for each in tables]) if keep_numbers else np.arange(len(joined)) + 1
-    return Table(columns, numbers, tables[0].headers)
+    return Table(columns, np.arange(len(joined)) + 1, tables[0].headers)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from calibkit.core.cases import Cases, truth_numbers
 from calibkit.core.groups import MAX_GROUPS, GroupRule
 from calibkit.core.labels import encode_labels
 from calibkit.core.roles import ReadOptions, Roles
@@ -72,6 +73,26 @@ class Plan:
             if len(table := wanted_rows(batch, self.given)):
                 found.add(self._scan_batch(table, rng))
         return found
+
+    def cases(self, key: str | None, piece: Piece) -> list[Cases]:
+        batches = (wanted_rows(batch, self.given) for batch in piece.batches(self.roles.columns(("label",))))
+        return [self._cases(key, piece.name, table) for table in batches if len(table)]
+
+    def _cases(self, key: str | None, file: str, table: Table) -> Cases:
+        table = with_events_as_labels(table, self.given.roles)[0]
+        rows, problems = self._rows(table)
+        is_valid = ~invalid_rows(problems, len(table))
+
+        def spread(values: Array) -> FloatArray:
+            every = np.zeros(len(table))
+            every[is_valid] = values
+            return every
+
+        valid = rows.where(is_valid)
+        losses = {kind: spread(values) for kind, values in valid.task.losses(valid).items()}
+        ids, sampling = table.columns[table.resolve(key)] if key else None, rows.sampling
+        truth = spread(truth_numbers(valid))
+        return Cases(file, table.row_numbers, is_valid, losses, truth, ids, sampling.count, sampling.weight)
 
     def _scan_batch(self, table: Table, rng: np.random.Generator) -> Scanned:
         table = with_events_as_labels(table, self.given.roles)[0]

@@ -1,12 +1,15 @@
 """A folder as predictions. Past a few million rows, they are a seeded sample beside the exact sums of all rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from calibkit.core.cases import Cases
 from calibkit.core.features import Features
 from calibkit.core.groups import MAX_GROUPS, MIN_ROWS_OF_A_VALUE, GroupRule, whole_values
 from calibkit.core.numbers import is_vector_column
@@ -90,33 +93,46 @@ def summed(
         again = replace(plan, bins=other, chance=0)
         return totals if other == bins else _finished(_scan(again, pieces, quiet).totals, again)[0]
 
+    def cases(key: str | None) -> Iterator[Cases]:
+        return chain.from_iterable(quiet.map(partial(plan.cases, key), pieces, "Pairing the rows"))
+
     notices = [*pilot.table.notices, *pilot.reasons, *data.notices, *_notices(scanned, plan, data)]
     return replace(
         data,
         rows=replace(data.rows, features=Features(data.table, rules, data.rows.sampling.count)),
         rows_dropped=scanned.dropped,
         notices=tuple(notices),
-        whole=Whole(totals, in_bins),
+        whole=Whole(totals, in_bins, cases),
     )
 
 
 def sampled_table(folder: Folder, engine: Engine, seed: int) -> Table:
     """A uniform sample of the rows, for a later batch that does not fit in memory."""
     job = partial(_some_rows, ReadOptions(), seed, sample_size(folder) / folder.rows)
-    table = placed(folder, [table for table, _ in engine.map(job, folder.pieces, "Sampling the batch")])
-    notice = f"Only a seeded sample of {len(table):,} of the folder's {folder.rows:,} rows was read and checked."
-    return table.noting(*folder.notices, notice)
-
-
-def placed(folder: Folder, tables: list[Table]) -> Table:
-    """Some rows of each piece as one table, in which a row still knows its file and its number there."""
+    tables = [table for table, _ in engine.map(job, folder.pieces, "Sampling the batch")]
     table, places, before = stacked(tables), [], []
     starts = np.cumsum([0, *(piece.rows for piece in folder.pieces)]).tolist()
     for piece, start, part in zip(folder.pieces, starts, tables, strict=False):
         places.append(part.row_numbers + start - piece.start)
         before.append((piece.name, start))
     files = tuple(each for each, piece in zip(before, folder.pieces, strict=True) if not piece.start)
-    return replace(table, row_numbers=np.concatenate(places), files=files)
+    notice = f"Only a seeded sample of {len(table):,} of the folder's {folder.rows:,} rows was read and checked."
+    return replace(table, row_numbers=np.concatenate(places), files=files).noting(*folder.notices, notice)
+
+
+def values_in(folder: Folder, column: str, given: ReadOptions, engine: Engine) -> Table:
+    """A row for each value that the column has in each part of the wanted rows, however few those are."""
+    found = engine.map(partial(_distinct, column, given), _wanted_pieces(folder, given), f"Reading {column}")
+    values = [value for part in found for value in part]
+    return Table({column: pa.chunked_array([values], pa.string())}, np.arange(len(values)))
+
+
+def _distinct(column: str, given: ReadOptions, piece: Piece) -> list[str]:
+    tables = (wanted_rows(batch, given) for batch in piece.batches([column]))
+    levels = (Levels.of(table.columns[table.resolve(column)]) for table in tables if len(table))
+    return list(
+        dict.fromkeys(name for each in levels for name, rows in zip(each.names, each.counts, strict=True) if rows)
+    )
 
 
 def _wanted_pieces(folder: Folder, given: ReadOptions) -> list[Piece]:
@@ -140,7 +156,7 @@ def _some_rows(given: ReadOptions, seed: int, chance: float, piece: Piece) -> tu
             tables.append(table.take(np.sort(rng.choice(len(table), size, replace=False))))
             wanted += len(table)
     tables = tables or [batch.take(np.arange(min(len(batch), 100)))]
-    return stacked(tables, keep_numbers=True), wanted
+    return replace(stacked(tables), row_numbers=np.concatenate([each.row_numbers for each in tables])), wanted
 
 
 def _labels(pilot: Reading) -> tuple[str, ...]:

@@ -46,13 +46,12 @@ def how_read(data: Predictions) -> str:
 
 
 def pairing_note(comparison: Comparison) -> str:
-    rows, base = count(comparison.base.rows.sampling.rows, "row"), comparison.base
+    rows, base = count(comparison.rows, "row"), comparison.base
     text = f"Compared on {rows}, paired by {listing(comparison.key) or 'position'}."
-    if comparison.wholes:
-        own = ", ".join(f"{each.data.total_rows:,} of {quote(name)}" for name, each in comparison.wholes.items())
-        text += f" They are a seeded sample. Each model's own verdict and scores are exact over all its rows: {own}."
     if left_out := [f"{count(rows, 'row')} of {quote(name)}" for name, rows in comparison.left_out.items() if rows]:
         text += f" Left out, as invalid or missing for some model: {', '.join(left_out)}."
+    if any(each.data.total_rows > comparison.rows for each in comparison.studies.values()):
+        text += " Each model's own verdict and scores are of all its valid rows, so go by the paired differences."
     is_sorted = base.task.is_exclusive and np.count_nonzero(np.diff(base.data.y)) < len(base.task.classes)
     is_one_file = len({each.data.origin.sha256 or each.data.origin.name for each in comparison.studies.values()}) == 1
     if is_sorted and not comparison.key and not is_one_file:
@@ -97,7 +96,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
             [
                 Figure(
                     lambda: reliability.overlaid(curves, titles(view)),
-                    f"The same {count(base.rows.sampling.rows, 'row')}. {reliability.POOLING}",
+                    f"The same {count(comparison.rows, 'row')}. {reliability.POOLING}",
                 )
             ],
             [paired],
@@ -111,7 +110,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
                 cell(found.log_loss),
                 percent(found.accuracy.value),
             ]
-            for name, each in comparison.scored.items()
+            for name, each in studies.items()
             for verdict, found in [(calibration.verdict(each), quality.proper_scores(each))]
         ]
         yield Table(["Model", "Verdict", "ECE", "Brier score", "Log loss", "Accuracy"], rows, 2)
@@ -119,7 +118,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
             yield _decision_curves(studies, views, base)
     else:
         yield paired
-        errors = {name: quality.errors(each) for name, each in comparison.scored.items()}
+        errors = {name: quality.errors(each) for name, each in studies.items()}
         yield Table(
             ["Model", "RMSE", "MAE"],
             [[name, cell(each.rmse, amount), cell(each.mae, amount)] for name, each in errors.items()],
@@ -143,7 +142,10 @@ def _decision_curves(studies: Mapping[str, Study], views: Mapping[str, View], ba
         curves = {name: decision_curve(event, tried) for name, event in events.items()}
         return decision_curves(curves, base.settings.action_threshold)
 
-    return Figure(build, "Net benefit of acting on each uploaded model. At your threshold, the highest is the best.")
+    rows = ", in a sample of its rows" if base.data.whole else ""
+    return Figure(
+        build, f"Net benefit of acting on each uploaded model{rows}. At your threshold, the highest is the best."
+    )
 
 
 def _is_clear(difference: Estimate, pairs: int) -> bool:
@@ -156,9 +158,11 @@ def _is_clear(difference: Estimate, pairs: int) -> bool:
 def _answer(studies: Mapping[str, Study], differences: list[Difference]) -> Answer:
     def standing(loss: str, tests: int) -> tuple[str, list[str]]:
         """The best model, and those that it does not clearly beat."""
-        best = min(
-            studies, key=lambda name: studies[name].rows.sampling.average(quality.row_losses(studies[name])[loss])
-        )
+        excess = dict.fromkeys(studies, 0.0)
+        for each in differences:
+            excess[each.first] += each.losses[loss].value
+            excess[each.second] -= each.losses[loss].value
+        best = min(excess, key=excess.__getitem__)
         return best, [
             each.first if each.second == best else each.second
             for each in differences

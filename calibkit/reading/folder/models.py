@@ -1,0 +1,43 @@
+"""The models in a folder that is too large for memory. Each is read in a pass of its own."""
+
+from dataclasses import replace
+
+from calibkit.core.predictions import Predictions
+from calibkit.core.roles import ReadOptions
+from calibkit.errors import InputError
+from calibkit.reading.folder.engine import Engine
+from calibkit.reading.folder.listing import Folder
+from calibkit.reading.folder.summing import pilot_of, values_in
+from calibkit.reading.models import FEW_INVALID, models_in, read_own, reader_of, stacked_values
+from calibkit.reading.reader import read_folder
+from calibkit.settings import Settings
+
+
+def models_in_folder(
+    folder: Folder, given: ReadOptions, column: str | None, is_alone: bool, engine: Engine, settings: Settings
+) -> dict[str, Predictions]:
+    """Stacked under the values of `column`, or, in a folder that `is_alone`, side by side. Else the one, named ""."""
+
+    def pilot(options: ReadOptions) -> Predictions:
+        return read_own(reader_of(pilot_of(folder, options, engine, settings.seed)[0], None), options)
+
+    def whole(guess: Predictions) -> Predictions:
+        own = guess.given.changed(drop_invalid=True, scale=guess.roles.scale, positive=guess.roles.positive)
+        data = read_folder(folder, own, None, engine, settings)
+        if not given.drop_invalid and data.rows_dropped > FEW_INVALID * (data.rows_dropped + data.total_rows):
+            raise InputError(f"{data.rows_dropped:,} rows are invalid. To compare without them, give --drop-invalid.")
+        return data
+
+    given = replace(given, id=None)
+    if column:
+        names = stacked_values(values_in(folder, column, given, engine), column)
+        others = replace(given, where=tuple(each for each in given.where if not each.startswith(f"{column}=")))
+        guesses = {name: pilot(others.answered({"where": (f"{column}={name}",)})) for name in names}
+    elif is_alone:
+        guesses = models_in(pilot_of(folder, given, engine, settings.seed)[0], None, given, None)
+        # The pilot may have missed a model, so the column's values are read from all rows.
+        if stacked := [each for data in guesses.values() for each in data.given.where if each not in given.where]:
+            return models_in_folder(folder, given, stacked[0].partition("=")[0], is_alone, engine, settings)
+    else:
+        guesses = {"": pilot(given)}
+    return {name: whole(guess) for name, guess in guesses.items()}
