@@ -235,17 +235,26 @@ def rivals(rows=ROWS, centre=0.0):
     return old, old.assign(probability=old.probability / 100)
 
 
-@pytest.mark.parametrize("layout", ["two folders", "side by side", "stacked", "rare", "counts", "weights", "invalid"])
-def test_models_in_folders_past_the_limit_compare_as_in_memory(tmp_path, monkeypatch, layout):
+@pytest.mark.parametrize(
+    ("layout", "ids"),
+    [(layout, "in order") for layout in ("side by side", "stacked", "rare", "counts", "weights", "invalid")]
+    + [("counts", "as text"), ("weights", "as floats"), ("invalid", "shuffled"), ("events", "shuffled")],
+)
+def test_models_in_folders_past_the_limit_compare_as_in_memory(tmp_path, monkeypatch, layout, ids):
+    monkeypatch.setattr("calibkit.audit.joining.BUCKET_ROWS", 5000)
     old, new = rivals(centre=-6 if layout == "rare" else 0)
     flags = {"counts": ["--count", "n"], "weights": ["--sample-weight", "w"]}.get(layout, [])
+    if layout == "events":
+        old, new = (each.assign(n=each.n + 1).rename(columns={"label": "ill"}) for each in (old, new))
+        flags = ["--count", "n", "--events", "ill"]
     if layout == "side by side":
         flags = [written(old.assign(p_new=new.probability), tmp_path), "--proba", "probability", "--proba", "p_new"]
     elif layout == "stacked":
         flags = [written(pd.concat([old.assign(model="old"), new.assign(model="new")]), tmp_path), "--model", "model"]
     else:
-        new = new.assign(id=new.id.astype(str) + ".0")
+        new["id"] = {"as text": new.id.astype(str) + ".0", "as floats": new.id * 1.0}.get(ids, new.id)
         new.loc[::97, "probability"] = np.nan if layout == "invalid" else new.probability[::97]
+        new = new.sample(frac=1, random_state=0) if ids == "shuffled" else new
         flags += [written(old, tmp_path / "old"), written(new, tmp_path / "new", files=3)]
     expected, said = compared(*flags, "--json"), compared(*flags)
     monkeypatch.setattr(listing.Folder, "fits", False)
@@ -268,9 +277,11 @@ def test_python_compares_folders_that_it_has_sampled(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda new: new[:-5], "fewer rows"),
-        (lambda new: new.sample(frac=1, random_state=0), "ids first differ in row 1 of"),
-        (lambda new: new.assign(label=new.label.mask(new.index == 9000, 1 - new.label)), "labels first differ"),
+        (lambda new: new[:-5].drop(columns="id"), "fewer rows"),
+        (lambda new: new[::-1].drop(columns="id"), "labels differ in row .* --id"),
+        (lambda new: pd.concat([new, new[7:8]]), 'repeats the id "100000000007"'),
+        (lambda new: new.assign(id=new.id.mask(new.index == 3)), "no id in row 4 of"),
+        (lambda new: new.assign(label=new.label.mask(new.index == 9, 1 - new.label))[::-1], 'id "100000000009"'),
     ],
 )
 def test_large_folders_that_do_not_line_up_are_refused(tmp_path, monkeypatch, change, cause):
@@ -284,5 +295,5 @@ def test_a_stacked_model_of_a_few_rows_is_not_overlooked(tmp_path, monkeypatch):
     monkeypatch.setattr(listing.Folder, "fits", False)
     old, new = rivals()
     stacked = pd.concat([old.assign(model="old"), new.assign(model="new"), new[:5].assign(model="few")])
-    with pytest.raises(ck.InputError, match='"few"'):
-        compared(written(stacked, tmp_path), "--model", "model")
+    found = compared(written(stacked, tmp_path), "--model", "model", "--json")
+    assert found["rows"] == 5 and found["models"]["old"]["rows_left_out"] == ROWS - 5

@@ -9,13 +9,15 @@ from calibkit.core.rows import Rows
 from calibkit.core.tasks import Conformal
 from calibkit.core.text import unpunctuated
 from calibkit.stats.arrays import Array, BoolArray, FloatArray, IntArray
+from calibkit.wording import quote
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
     """An invalid row keeps its place, so that the rows after it still line up."""
 
-    file: str
+    # None once rows of many files have been mixed. They then go by their ids.
+    file: str | None
     row_numbers: IntArray
     is_valid: BoolArray
     losses: dict[str, FloatArray]
@@ -26,6 +28,11 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.is_valid)
+
+    def place(self, position: int) -> str:
+        if self.file is None and self.ids is not None:
+            return f"the row with the id {quote(self.ids[position].as_py())}"
+        return f"row {self.row_numbers[position]} of {quote(self.file, 200)}"
 
     def part(self, rows: slice) -> "Cases":
         ids, count, weight = (None if each is None else each[rows] for each in (self.ids, self.count, self.weight))
