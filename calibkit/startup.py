@@ -12,5 +12,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # There and back counts the new objects as old, without a scan. What the program has frozen must stay so.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
