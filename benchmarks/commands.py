@@ -4,6 +4,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
+import calibkit as ck
 from benchmarks.files import only_read_csv, oversized, predictions, weighted
 from benchmarks.measure import header, in_turn, peak_megabytes, row, target, timed
 
@@ -49,6 +52,10 @@ def run() -> None:
     show("Arrow alone, as text and then numbers", bound, f"{bound[0] / base[0]:.2f}× that")
     show("`calibkit.read`", reading, against(reading, base, 1.5))
     show("`audit --json`", whole, f"{against(whole, base, 4)}; {target('700 MB', whole[1] <= 700)}")
+
+    in_pandas, in_ours = in_turn(partial(pd.read_csv, path), partial(ck.read, path))
+    goal = target(f"{in_ours[0] / in_pandas[0]:.2f}× `read_csv`; at most 2×", in_ours[0] <= 2 * in_pandas[0])
+    row("`calibkit.read` without start-up", f"{in_ours[0]:.2f}", "", goal)
 
     two, weighed, regression = in_turn(
         partial(audit, predictions(1_000_000, 2)),

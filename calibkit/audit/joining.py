@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calibkit.core.cases import Cases
-from calibkit.core.text import as_text
+from calibkit.core.text import WHOLE_NUMBER, as_text
 from calibkit.errors import InputError
 from calibkit.stats.arrays import members_of
 from calibkit.wording import quote
@@ -72,7 +72,7 @@ def _spelled_alike(ids: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.if_else(pc.fill_null(is_whole, False), whole, as_text(ids))
     if pa.types.is_integer(ids.type):
         return as_text(ids)
-    return pc.replace_substring_regex(pc.utf8_trim_whitespace(as_text(ids)), r"^\+?(-?(?:0|[1-9]\d*))[.,]0+$", r"\1")
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(as_text(ids)), f"^{WHOLE_NUMBER.pattern}$", r"\1")
 
 
 def _read(name: str, path: Path) -> pa.Table:

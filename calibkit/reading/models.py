@@ -65,11 +65,13 @@ def read_like(read: Read, options: ReadOptions, first: ReadOptions) -> Predictio
     return data
 
 
-def stacked_values(table: Table, column: str) -> list[str]:
+def stacked_options(table: Table, column: str, given: ReadOptions) -> dict[str, ReadOptions]:
+    """For each model that the column names, the options that pick its rows."""
     names = list(Levels.of(table.columns[table.resolve(column)]).folded().names)
     if len(names) > MAX_MODELS:
         raise InputError(f"Column {quote(column)} has {len(names):,} values, too many for models. Check --model.")
-    return names
+    others = replace(given, where=tuple(each for each in given.where if not each.startswith(f"{column}=")))
+    return {name: others.answered({"where": (f"{column}={name}",)}) for name in names}
 
 
 def reader_of(table: Table, labels: Table | None) -> Read:
@@ -84,9 +86,8 @@ def models_in(table: Table, labels: Table | None, given: ReadOptions, column: st
         return read_own(read, given.answered(changes))
 
     if column:
-        values = stacked_values(selected(table, given, None) if labels is None else table, column)
-        others = replace(given, where=tuple(each for each in given.where if not each.startswith(f"{column}=")))
-        return {name: read_own(read, others.answered({"where": (f"{column}={name}",)})) for name in values}
+        stacked = stacked_options(selected(table, given, None) if labels is None else table, column, given)
+        return {name: read_own(read, options) for name, options in stacked.items()}
     if _are_rivals(table, given):
         return {name: own({"proba": (name,)}) for name in given.roles.proba}
     try:

@@ -8,7 +8,7 @@ from calibkit.errors import InputError
 from calibkit.reading.folder.engine import Engine
 from calibkit.reading.folder.listing import Folder
 from calibkit.reading.folder.summing import pilot_of, values_in
-from calibkit.reading.models import FEW_INVALID, models_in, read_own, reader_of, stacked_values
+from calibkit.reading.models import FEW_INVALID, models_in, read_own, reader_of, stacked_options
 from calibkit.reading.reader import read_folder
 from calibkit.settings import Settings
 
@@ -30,9 +30,8 @@ def models_in_folder(
 
     given = replace(given, id=None)
     if column:
-        names = stacked_values(values_in(folder, column, given, engine), column)
-        others = replace(given, where=tuple(each for each in given.where if not each.startswith(f"{column}=")))
-        guesses = {name: pilot(others.answered({"where": (f"{column}={name}",)})) for name in names}
+        each_own = stacked_options(values_in(folder, column, given, engine), column, given)
+        guesses = {name: pilot(options) for name, options in each_own.items()}
     elif is_alone:
         guesses = models_in(pilot_of(folder, given, engine, settings.seed)[0], None, given, None)
         # The pilot may have missed a model, so the column's values are read from all rows.
