@@ -137,7 +137,9 @@ def _scale(evidence: Evidence, names: Columns, exclusive: bool) -> str:
     if said & PERCENT_WORDS:
         return "percent" if (known > 1).sum() >= 2 else _ask(names, "probability", "percent")
     if large and np.mean(known <= 100) >= MOST:
-        if (known[known > 1] % 1 == 0).all() and np.mean((known < 1) & (known > 0)) > 1 - MOST:
+        above_one = known[known > 1]
+        are_whole = np.isfinite(above_one).all() and (above_one % 1 == 0).all()
+        if are_whole and np.mean((known < 1) & (known > 0)) > 1 - MOST:
             raise InputError(
                 f"{listing(names, 3)} mixes fractions with whole numbers above 1, as if some rows were in percent. "
                 "Write all rows one way, or say --scale percent if they all are."
