@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -145,7 +146,9 @@ def _marks(comma: BoolArray, point: BoolArray) -> set[str]:
 
 def _marks_elsewhere(table: Table) -> set[str]:
     """The decimal marks that the table's first rows use beyond doubt."""
-    heads = [cells.slice(0, 200) for cells in list(table.columns.values())[:50] if pa.types.is_string(cells.type)]
+    first = dict(islice(table.columns.items(), 50))
+    heads = [cells.slice(0, 200) for cells in first.values() if pa.types.is_string(cells.type)]
     text = _tidy(pa.chunked_array([chunk for head in heads for chunk in head.chunks], pa.string()))
     sure = ~_matches(text, EITHER)
-    return _marks(_matches(text, DECIMAL_COMMA) & sure, _matches(text, DECIMAL_POINT) & sure)
+    marks = _marks(_matches(text, DECIMAL_COMMA) & sure, _matches(text, DECIMAL_POINT) & sure)
+    return marks | {"."} if table.parsed_columns.intersection(first) else marks

@@ -53,6 +53,8 @@ class Table:
     label_file_columns: tuple[str, ...] = ()
     joined_on: str | None = None
     files: Files = ()
+    # Written with a decimal point, and parsed as numbers without keeping their text.
+    parsed_columns: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, header: Sequence[str], cells: Sequence[pa.ChunkedArray], row_numbers: IntArray) -> "Table":
@@ -96,14 +98,12 @@ class Table:
 
     def sample(self, rows: IntArray) -> "Table":
         """A few sorted rows, taken chunk by chunk: Arrow's own `take` would first copy each whole column."""
-
-        def taken(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-            starts = np.cumsum([0, *map(len, cells.chunks)])
-            cuts = np.searchsorted(rows, starts)
-            parts = [chunk.take(rows[cuts[i] : cuts[i + 1]] - starts[i]) for i, chunk in enumerate(cells.chunks)]
-            return pa.chunked_array([pa.concat_arrays(parts)])
-
-        return Table({name: taken(cells) for name, cells in self.columns.items()}, self.row_numbers[rows], self.headers)
+        batches = pa.table(self.columns).to_batches()
+        starts = np.cumsum([0, *map(len, batches)])
+        cuts = np.searchsorted(rows, starts)
+        parts = [batch.take(rows[cuts[i] : cuts[i + 1]] - starts[i]) for i, batch in enumerate(batches)]
+        columns = dict(zip(self.columns, pa.Table.from_batches(parts).combine_chunks().columns, strict=True))
+        return Table(columns, self.row_numbers[rows], self.headers, parsed_columns=self.parsed_columns)
 
     def without(self, names: Sequence[str]) -> "Table":
         dropped = set(names)

@@ -20,7 +20,7 @@ from calibkit.reading.folder.listing import Folder
 from calibkit.reading.formats import read_table
 from calibkit.reading.infer.evidence import SAMPLE_ROWS
 from calibkit.reading.limits import MEGABYTE, configured
-from calibkit.reading.reader import predictions_from, read_folder, reading_of, selected, validated
+from calibkit.reading.reader import predictions_from, read_folder, read_to_audit, reading_of, selected, validated
 from calibkit.service.admission import actor_for
 from calibkit.service.folders import pointed_at
 from calibkit.service.permissions import Actor
@@ -133,7 +133,7 @@ def _load(upload: Upload, with_roles: bool) -> Loaded:
         if with_roles and (folder := pointed_at(uploads().path(upload.file))):
             _load_folder(folder, upload, loaded)
             return loaded
-        table = _opened(upload, uploads(), loaded)
+        table = _opened(upload, uploads(), loaded, is_audited=with_roles)
         if with_roles:
             reading = reading_of(table, upload.options)
             loaded.roles = reading.roles
@@ -158,10 +158,15 @@ def _load_folder(folder: Folder, upload: Upload, loaded: Loaded) -> None:
     loaded.roles, loaded.data = data.roles, replace(data, origin=Origin(upload.name, "", upload.labels_name or ""))
 
 
-def _opened(upload: Upload, store: Uploads, loaded: Loaded) -> Table:
+def _opened(upload: Upload, store: Uploads, loaded: Loaded, is_audited: bool = False) -> Table:
     """`loaded` gets a description at each step, so that the form is there to undo a step that fails."""
-    folder = pointed_at(store.path(upload.file))
-    table = folder.whole(Engine()) if folder else read_table(store.path(upload.file), upload.options.sheet)
+    path = store.path(upload.file)
+    if folder := pointed_at(path):
+        table = folder.whole(Engine())
+    elif is_audited:
+        table = read_to_audit(path, upload.options, has_label_file=bool(upload.labels_file))
+    else:
+        table = read_table(path, upload.options.sheet)
     _describe(table, loaded)
     chosen = selected(table, upload.options, read_table(store.path(upload.labels_file)) if upload.labels_file else None)
     if chosen is not table:

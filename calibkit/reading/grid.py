@@ -143,6 +143,8 @@ def table_from_columns(header: Header, cells: Sequence[pa.ChunkedArray], ragged:
 
 
 def _is_blank(cells: pa.ChunkedArray) -> BoolArray:
+    if pa.types.is_floating(cells.type):
+        return cells.is_null().to_numpy()
     return pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells)).to_numpy()
 
 

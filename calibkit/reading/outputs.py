@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from calibkit.core.forecast import Forecast
 from calibkit.core.labels import encode_labels, find_class
@@ -14,7 +15,7 @@ from calibkit.core.table import Problem, Table
 from calibkit.core.text import Levels
 from calibkit.errors import InputError
 from calibkit.stats.arrays import FloatArray, sigmoid, softmax, two_columns
-from calibkit.stats.cores import on_cores
+from calibkit.stats.cores import SHARED_BLOCK_CELLS, on_cores
 from calibkit.wording import count, listing, quote
 
 
@@ -94,6 +95,11 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
         fault = f"not a list of {values.shape[1]} numbers"
         return values / 100 if scale == "percent" else values, table.cell_problem(names[0], fault, invalid)
 
+    if all(table.columns[name].type in (pa.float64(), pa.float32()) for name in names):
+        values = _side_by_side([table.columns[name] for name in names])
+        if np.isfinite([values.min(), values.max()]).all():
+            return values / 100 if scale == "percent" else values, []
+
     def read(name: str) -> tuple[FloatArray, list[Problem]]:
         numbers = parse_numbers(table, name)
         column = numbers.values
@@ -110,6 +116,19 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
         return problems
 
     return values, [problem for found in on_cores(fill, range(len(names))) for problem in found]
+
+
+def _side_by_side(columns: list[pa.ChunkedArray]) -> FloatArray:
+    """A few rows at a time, where column after column would pass over the whole matrix for each."""
+    batches = pa.table(columns, names=[""] * len(columns)).to_batches(max(SHARED_BLOCK_CELLS // len(columns), 256))
+    starts = np.cumsum([0, *map(len, batches)])
+    values = np.empty((starts[-1], len(columns)))
+
+    def fill(at: int) -> None:
+        values[starts[at] : starts[at + 1]] = batches[at].to_tensor(null_to_nan=True, row_major=False)
+
+    on_cores(fill, range(len(batches)))
+    return values
 
 
 def to_probabilities(values: FloatArray, scale: str | None, exclusive: bool) -> FloatArray:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from calibkit.reading.formats import Source, read_table
 from calibkit.reading.infer import Reading, resolve
 from calibkit.reading.join import join_labels
 from calibkit.reading.pending import with_waiting_events
+from calibkit.reading.probability_columns import probability_columns
 from calibkit.reading.selection import keep_rows, set_aside, split_condition
 from calibkit.reading.validation import validate
 from calibkit.settings import DEFAULTS, Settings
@@ -82,7 +84,13 @@ def _check_id(given: ReadOptions, labels: Source | None) -> None:
 
 def open_table(source: Source, given: ReadOptions, labels: Source | None = None) -> Table:
     _check_id(given, labels)
-    return selected(read_table(source, given.sheet), given, None if labels is None else read_table(labels))
+    table = read_to_audit(source, given, has_label_file=labels is not None)
+    return selected(table, given, None if labels is None else read_table(labels))
+
+
+def read_to_audit(source: Source, given: ReadOptions, has_label_file: bool) -> Table:
+    # Any column may be the one that joins the labels, and ids are matched by their text.
+    return read_table(source, given.sheet, numbers=None if has_label_file else partial(probability_columns, given))
 
 
 def selected(table: Table, given: ReadOptions, labels: Table | None) -> Table:
