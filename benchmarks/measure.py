@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 MEGABYTE = 2**20
+SETTLE_SECONDS = 0.2
 # A process inherits its parent's peak memory, so a small one stands between.
 LAUNCHER = """
 import resource, subprocess, sys
@@ -26,7 +27,13 @@ def timed(job: Callable[[], Any]) -> tuple[float, Any]:
 
 def in_turn(*jobs: Callable[[], Any], rounds: int = 5) -> list[tuple[float, Any]]:
     """Each job's median seconds and last result. They alternate, so a busy moment slows all of them."""
-    runs = [[timed(job) for job in jobs] for _ in range(rounds)]
+
+    def alone(job: Callable[[], Any]) -> tuple[float, Any]:
+        # The threads of BLAS and OpenMP spin for a while after a call, and would take a core from the next job.
+        time.sleep(SETTLE_SECONDS)
+        return timed(job)
+
+    runs = [[alone(job) for job in jobs] for _ in range(rounds)]
     return [(statistics.median(seconds for seconds, _ in each), each[-1][1]) for each in zip(*runs, strict=True)]
 
 

@@ -21,7 +21,7 @@ from calibkit.core.rows import Rows
 from calibkit.core.tasks import exclusive_task
 from calibkit.core.text import Levels
 from calibkit.errors import InputError, require_choice
-from calibkit.maps.calibrator import Calibrator, fit_calibrator
+from calibkit.maps.calibrator import Calibrator, fit_calibrator, fit_to_column
 from calibkit.maps.registry import MAPS, NONE
 from calibkit.metrics import ece
 from calibkit.metrics.binning import bin_table
@@ -30,7 +30,7 @@ from calibkit.reading.formats import Source
 from calibkit.reading.reader import read_predictions
 from calibkit.reading.writing import write_whole
 from calibkit.settings import DEFAULTS, Settings
-from calibkit.stats.arrays import two_columns
+from calibkit.stats.arrays import FloatArray, IntArray, two_columns
 
 Classes = Sequence[Any] | None
 
@@ -116,7 +116,10 @@ def fit_map(
     """Fit a calibration map. The result's `apply(proba)` returns probabilities in the shape it was given."""
     require_choice("map", name, [NONE, *MAPS])
     settings = Settings(bins=bins, multiclass=multiclass)
-    rows = _rows(y, proba, classes, sample_weight, by_column=name in MAPS and not MAPS[name].joint)
+    codes, values, names = checked_pair(y, proba, classes)
+    if values.ndim == 1 and sample_weight is None and name != NONE and not MAPS[name].joint:
+        return fit_to_column(name, values, codes == 1, names, settings.bins)
+    rows = _rows_of(codes, values, names, sample_weight)
     return fit_calibrator(name, rows, multiclass=multiclass, bins=settings.bins)
 
 
@@ -162,12 +165,14 @@ def write_report(audit: Audit, path: str | Path) -> None:
     write_whole(path, render_report(full_report(study_of(audit))).encode())
 
 
-def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any, by_column: bool = False) -> Rows:
-    """`by_column` lays a single probability out so that reading it back needs no copy."""
-    codes, values, names = checked_pair(y, proba, classes)
+def _rows(y: Any, proba: Any, classes: Classes, sample_weight: Any) -> Rows:
+    return _rows_of(*checked_pair(y, proba, classes), sample_weight)
+
+
+def _rows_of(codes: IntArray, values: FloatArray, names: tuple[str, ...], sample_weight: Any) -> Rows:
     task = exclusive_task(names, 1 if values.ndim == 1 else default_positive(names))
     if values.ndim == 1:
-        values = two_columns(values, order="F" if by_column else "C")
+        values = two_columns(values)
     return Rows(task, codes, values, checked_sampling(sample_weight, len(codes)))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from calibkit.maps.base import Map, Weight, floored_log
 from calibkit.stats.arrays import PROBABILITY_FLOOR, Array, FloatArray, sigmoid
-from calibkit.stats.cores import each_value
+from calibkit.stats.cores import over_blocks
 from calibkit.stats.logistic import fit_logistic
 
 
@@ -42,8 +42,14 @@ class Beta(Map):
         return sigmoid(self.a * low + self.b * high + self.c)
 
 
-def _features(p: FloatArray) -> list[FloatArray]:
-    return [
-        each_value(lambda part: floored_log(part, PROBABILITY_FLOOR), p),
-        each_value(lambda part: -floored_log(1 - part, PROBABILITY_FLOOR), p),
-    ]
+def _features(p: FloatArray) -> FloatArray:
+    """ln p and −ln(1 − p)."""
+    features = np.empty((2, len(p)))
+
+    def fill(block: slice) -> None:
+        low, high = features[:, block]
+        np.log(np.maximum(p[block], PROBABILITY_FLOOR), out=low)
+        np.negative(floored_log(1 - p[block], PROBABILITY_FLOOR), out=high)
+
+    over_blocks(fill, len(p))
+    return features

@@ -119,7 +119,7 @@ def fit_calibrator(name: str, rows: Rows, *, multiclass: str, bins: int) -> Cali
     if rows.sampling.weight is not None:
         require_weighted_form(kind)
         rows = rows.where(rows.sampling.weight > 0)
-    fit: Fitter = partial(kind.fit, bins=bins) if kind.uses_bins else kind.fit  # type: ignore[call-arg]
+    fit = _fitter(kind, bins)
 
     def fit_to(view: View) -> Map:
         event = rows.event(view)
@@ -138,6 +138,15 @@ def fit_calibrator(name: str, rows: Rows, *, multiclass: str, bins: int) -> Cali
         return Calibrator(name, multiclass, classes, tuple(map(fit_to, task.class_views)))
     pairs = combinations(range(len(classes)), 2)
     return Calibrator(name, multiclass, classes, tuple(_fit_to_pair(fit, rows, i, j) for i, j in pairs))
+
+
+def fit_to_column(name: str, p: FloatArray, hit: Array, classes: tuple[str, ...], bins: int) -> Calibrator:
+    """As `fit_calibrator`, for unweighted probabilities of the second class and a map that needs no other column."""
+    return Calibrator(name, "binary", classes, (_fitter(MAPS[name], bins)(p, hit, None),))
+
+
+def _fitter(kind: type[Map], bins: int) -> Fitter:
+    return partial(kind.fit, bins=bins) if kind.uses_bins else kind.fit  # type: ignore[call-arg]
 
 
 def fit_by_group(shared: Calibrator, rows: Rows, columns: tuple[str, ...], seed: int) -> Calibrator:

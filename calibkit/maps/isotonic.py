@@ -5,7 +5,7 @@ import numpy as np
 
 from calibkit.maps.base import Map, Weight
 from calibkit.stats.arrays import Array, FloatArray
-from calibkit.stats.ranked import isotonic_blocks, rank
+from calibkit.stats.ranked import falling_runs, isotonic_blocks, rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Isotonic(Map):
 
     @classmethod
     def fit(cls, p: FloatArray, y: Array, weight: Weight = None) -> Self:
-        steps = isotonic_blocks(rank(p, y, weight))
+        steps = isotonic_blocks(falling_runs(p, y) if weight is None else rank(p, y, weight))
         return cls(steps.values, steps.hits / steps.rows)
 
     def apply(self, p: FloatArray) -> FloatArray:

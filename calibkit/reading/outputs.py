@@ -120,6 +120,8 @@ def _read_matrix(table: Table, names: tuple[str, ...], scale: str | None) -> tup
 
 def _side_by_side(columns: list[pa.ChunkedArray]) -> FloatArray:
     """A few rows at a time, where column after column would pass over the whole matrix for each."""
+    if len(columns) == 1:
+        return columns[0].to_numpy().astype(float)[:, None]
     batches = pa.table(columns, names=[""] * len(columns)).to_batches(max(SHARED_BLOCK_CELLS // len(columns), 256))
     starts = np.cumsum([0, *map(len, batches)])
     values = np.empty((starts[-1], len(columns)))

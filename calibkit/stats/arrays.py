@@ -1,7 +1,7 @@
 """Array types, and row-wise operations that are fast on tall, narrow arrays."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,8 +68,8 @@ def log_odds(p: FloatArray) -> FloatArray:
     return np.log(np.maximum(p, PROBABILITY_FLOOR) / np.maximum(1 - p, PROBABILITY_FLOOR))
 
 
-def two_columns(p: FloatArray, positive: int = 1, order: Literal["C", "F"] = "C") -> FloatArray:
-    both = np.empty((len(p), 2), order=order)
+def two_columns(p: FloatArray, positive: int = 1) -> FloatArray:
+    both = np.empty((len(p), 2))
     both[:, positive] = p
     np.subtract(1, p, out=both[:, 1 - positive])
     return both

@@ -17,6 +17,8 @@ WARM_START_ROWS, CELLS = 10_000, 2048
 # A pull toward the neutral coefficients: far too weak to move a real fit, enough to keep a degenerate one finite.
 RIDGE = 1e-6
 CAP = 500.0
+# Up to this logit, a product of this many terms 1 + eᶻ is finite.
+SAFE_LOGIT, FACTORS = 40.0, 16
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ def fit_logistic(
 
 def _cell_means(columns: list[FloatArray], target: Array, weight: FloatArray | None) -> list[FloatArray]:
     """Each cell's weight, then its means of the target and the columns. Cells are steps in the columns' sum."""
-    low, high = sum(each.min() for each in columns), sum(each.max() for each in columns)
+    ends = over_blocks(lambda block: [(each[block].min(), each[block].max()) for each in columns], len(target))
+    low, high = np.min(ends, axis=0)[:, 0].sum(), np.max(ends, axis=0)[:, 1].sum()
 
     def sums(block: slice) -> Array:
         place = (reduce(add, (each[block] for each in columns)) - low) * ((CELLS - 1) / max(high - low, 1e-9))
@@ -93,18 +96,27 @@ def _log_loss(
     point: FloatArray, features: list[FloatArray], target: Array, offset: FloatArray | None, weight: FloatArray | None
 ) -> tuple[float, FloatArray, FloatArray]:
     """Σ w (log(1 + eᶻ) − y z) for z = point · (features, 1) + offset, with its gradient and Hessian."""
+    target = target.astype(float, copy=False)
     design = np.stack([*features, np.broadcast_to(1.0, len(target))])
     logit = point @ design if offset is None else point @ design + offset
     # With this cap, log(1 + eᶻ) is exact where it matters, and the excess is added back below.
-    capped = logit if logit.max() <= CAP else np.minimum(logit, CAP)
+    highest = logit.max()
+    capped = logit if highest <= CAP else np.minimum(logit, CAP)
     odds = np.exp(capped)
     total = odds + 1
     chance = np.divide(odds, total, out=odds)
-    losses = np.log(total)
-    losses -= target * logit
-    if capped is not logit:
-        losses += logit - capped
+    if weight is None and highest <= SAFE_LOGIT:
+        loss = _sum_of_logs(total) - np.einsum("i,i->", target, logit)
+    else:
+        losses = np.log(total) - target * logit + (logit - capped)
+        loss = (losses if weight is None else weight * losses).sum()
     weighed = design if weight is None else design * weight
     gradient, curvature = weighed @ (chance - target), np.divide(chance, total, out=total)
     hessian = np.array([design @ (row * curvature) for row in weighed])
-    return float((losses if weight is None else weight * losses).sum()), gradient, hessian
+    return float(loss), gradient, hessian
+
+
+def _sum_of_logs(values: FloatArray) -> float:
+    """A logarithm costs far more than a product, so it is taken once for several values."""
+    whole = len(values) - len(values) % FACTORS
+    return np.log(values[:whole].reshape(FACTORS, -1).prod(axis=0)).sum() + np.log(values[whole:]).sum()

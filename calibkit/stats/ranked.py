@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibkit.stats.arrays import Array, FloatArray, IntArray
-from calibkit.stats.cores import sort_in_place
+from calibkit.stats.cores import over_blocks, sort_in_place
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,7 @@ class Ranked:
 def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
     if mass is not None:
         return _rank_by_mass(p, hit, mass)
-    # Non-negative floats order like their bits. The label rides in the lowest bit, which saves an argsort.
-    keys = np.asarray(p, dtype=np.float64).view(np.uint64) << np.uint64(1)
-    keys |= hit.astype(np.uint8)
-    sort_in_place(keys)
+    keys = _sorted_with_flags(p, hit)
     hits = (keys & np.uint64(1)).view(np.int64)
     keys >>= np.uint64(1)
     values = keys.view(np.float64)
@@ -34,6 +31,20 @@ def rank(p: FloatArray, hit: Array, mass: FloatArray | None = None) -> Ranked:
         return Ranked(values, np.ones(len(p), dtype=np.int64), hits)
     starts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
     return Ranked(values[starts], np.diff(starts, append=len(p)), np.add.reduceat(hits, starts))
+
+
+def _sorted_with_flags(p: FloatArray, flag: Array) -> Array:
+    """Non-negative floats order like their bits. A flag rides in the lowest bit, which saves an argsort."""
+    bits, keys = np.asarray(p, dtype=np.float64).view(np.uint64), np.empty(len(p), dtype=np.uint64)
+
+    def fill(block: slice) -> None:
+        np.add(bits[block], bits[block], out=keys[block])
+        keys[block] |= flag[block].astype(np.uint8)
+
+    over_blocks(fill, len(p))
+    # Signed keys sort faster, and only a value of 2 or more would set the sign.
+    sort_in_place(keys.view(np.int64) if p.max(initial=0) < 2 else keys)
+    return keys
 
 
 def _rank_by_mass(p: FloatArray, hit: Array, mass: FloatArray) -> Ranked:
@@ -48,13 +59,27 @@ def _rank_by_mass(p: FloatArray, hit: Array, mass: FloatArray) -> Ranked:
     return replace(ranked if is_new.all() else _pool(ranked, np.flatnonzero(is_new)), places=places)
 
 
+def falling_runs(p: FloatArray, hit: Array) -> Ranked:
+    """In ascending order, each run of positives with the negatives after it. An isotonic fit is flat on every one."""
+    # The positives of a tie come first, so that no run ends inside a tie.
+    keys = _sorted_with_flags(p, hit == 0)
+    is_negative = (keys.astype(np.uint8) & 1).view(bool)
+    # With a negative put before the first row and a positive after the last, the two kinds of turn alternate.
+    turns = np.flatnonzero(np.diff(is_negative, prepend=True, append=False))
+    turns = np.concatenate([[0, 0], turns]) if is_negative[0] else turns
+    turns = turns if is_negative[-1] else np.concatenate([turns, [len(p), len(p)]])
+    starts = turns[:-1:2]
+    return Ranked((keys[starts] >> 1).view(np.float64), np.diff(turns[::2]), turns[1::2] - starts)
+
+
 def isotonic_blocks(ranked: Ranked) -> Ranked:
     """The flat stretches of the least-squares non-decreasing fit, each under its lowest value."""
     # The fit can only step up where a value with a negative is followed by one with a positive.
     rises = (ranked.hits[1:] > 0) & (ranked.hits[:-1] < ranked.rows[:-1])
     # Pool adjacent violators (Ayer et al., 1955): all of them at once, for as long as that gets far.
     while True:
-        before, ranked = len(ranked.values), _pool(ranked, np.flatnonzero(np.append(True, rises)))
+        before = len(ranked.values)
+        ranked = ranked if rises.all() else _pool(ranked, np.flatnonzero(np.append(True, rises)))
         shares = ranked.hits / ranked.rows
         if (rises := shares[1:] > shares[:-1]).all():
             return ranked

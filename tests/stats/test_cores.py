@@ -79,6 +79,24 @@ def test_a_fit_from_cell_means_ends_at_the_fit_on_all_rows(rng, shift):
     assert found == pytest.approx([peer.coef_[0, 0], peer.intercept_[0]], abs=1e-6)
 
 
+@pytest.mark.parametrize("spread", [2, 30])
+def test_the_loss_of_many_rows_is_their_summed_log_loss(rng, spread):
+    z = rng.normal(0, spread, 20_011)
+    y = rng.random(len(z)) < 1 / (1 + np.exp(-z))
+    fit = fit_logistic([z], y, (1, 0))
+    fitted = fit.coefficients[0] * z + fit.coefficients[1]
+    assert fit.loss == pytest.approx(np.logaddexp(0, np.where(y, -fitted, fitted)).sum(), rel=1e-9)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.sampled_from([-0.0, 0, 1e-320, 0.1, 0.25, 0.5, 0.9, 1]), st.booleans()), min_size=1))
+def test_an_isotonic_map_is_scipys_fit_on_the_pooled_ties(rows):
+    frame = pd.DataFrame(rows, columns=["p", "y"])
+    ties = frame.groupby(frame.p.abs()).y.agg(["mean", "size"])
+    fitted = ck.fit_map("isotonic", frame.y.to_numpy(), frame.p.to_numpy())
+    assert fitted.apply(ties.index) == pytest.approx(isotonic_regression(ties["mean"], weights=ties["size"]).x)
+
+
 def fitted_levels(rows, hits):
     steps = isotonic_blocks(Ranked(np.arange(len(rows)), rows, hits))
     return np.repeat(steps.hits / steps.rows, np.diff(steps.values, append=len(rows)))
