@@ -14,6 +14,7 @@ from calibkit.stats.streams import row_uniforms
 # Sums of the same probabilities in another order differ in the last digits. They are ties, and ties are in the set.
 SUM_TOLERANCE = 1e-12
 UNUSED: Array = np.zeros(0)
+PILOT_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -81,30 +82,51 @@ class Scorer:
     def sets(self, proba: FloatArray, u: FloatArray, thresholds: FloatArray) -> BoolArray:
         """`thresholds` broadcasts against (rows, classes): one for all, for each row, or for each class."""
         limits = np.broadcast_to(thresholds + self.tolerance, (len(proba), thresholds.shape[1]))
-        sets = np.empty(proba.shape, dtype=bool)
+        sets, is_top = np.empty(proba.shape, dtype=bool), self.is_ranked and limits.shape[1] == 1
+        is_searched = is_top and proba.shape[1] >= NARROW
+        reach = self._reach(proba, u, limits[:, 0]) if is_searched else proba.shape[1]
 
         def fill(block: slice) -> None:
-            if self.is_ranked and limits.shape[1] == 1:
-                sets[block] = self._top_classes(proba[block], u[block], limits[block, 0])
+            if is_top:
+                sets[block] = self._top_classes(proba[block], u[block], limits[block, 0], reach)
             else:
                 np.less_equal(self.of_all(proba[block], u[block]), limits[block], out=sets[block])
 
         # The search makes many short calls, which larger blocks spread over more rows.
-        is_searched = self.is_ranked and limits.shape[1] == 1 and proba.shape[1] >= NARROW
         over_blocks(fill, len(proba), proba.shape[1] // 4 if is_searched else proba.shape[1])
         return sets
 
-    def _top_classes(self, proba: FloatArray, u: FloatArray, limits: FloatArray) -> BoolArray:
-        """Scores rise with the rank, so sorted values give each set's size, and no argsort is needed."""
-        ascending, width = np.sort(proba, axis=1), proba.shape[1]
-        sizes = self._set_sizes(ascending[:, ::-1], u, limits)
-        cut = np.where(sizes > 0, pick(ascending, np.minimum(width - sizes, width - 1)), np.inf)[:, None]
+    def _reach(self, proba: FloatArray, u: FloatArray, limits: FloatArray) -> int:
+        """How many classes are worth sorting, to judge by a few rows. It changes the speed, and never a set."""
+        rows, width = proba.shape
+        if rows < 4 * PILOT_ROWS:
+            return width
+        some = slice(None, None, rows // PILOT_ROWS)
+        sizes, _ = self._set_ends(proba[some], u[some], limits[some], width)
+        reach = int(1.2 * np.quantile(sizes, 0.9)) + 1
+        return reach if 2 * reach <= width else width
+
+    def _top_classes(self, proba: FloatArray, u: FloatArray, limits: FloatArray, reach: int) -> BoolArray:
+        sizes, least = self._set_ends(proba, u, limits, reach)
+        cut = least[:, None]
         sets = proba >= cut
         if np.count_nonzero(sets) > sizes.sum():
             tied = proba == cut
             room = sizes - (proba > cut).sum(axis=1)
             sets &= ~tied | (np.cumsum(tied, axis=1) <= room[:, None])
         return sets
+
+    def _set_ends(
+        self, proba: FloatArray, u: FloatArray, limits: FloatArray, reach: int
+    ) -> tuple[IntArray, FloatArray]:
+        """Each set's size and least probability. Scores rise with the rank, so sorted values do, with no argsort."""
+        width = proba.shape[1]
+        ascending = np.sort(proba if reach == width else np.partition(proba, -reach, axis=1)[:, -reach:], axis=1)
+        sizes = self._set_sizes(ascending[:, ::-1], u, limits)
+        least = np.where(sizes > 0, pick(ascending, np.minimum(reach - sizes, reach - 1)), np.inf)
+        if reach < width and (goes_on := sizes == reach).any():
+            sizes[goes_on], least[goes_on] = self._set_ends(proba[goes_on], u[goes_on], limits[goes_on], width)
+        return sizes, least
 
     def _set_sizes(self, descending: FloatArray, u: FloatArray, limits: FloatArray) -> IntArray:
         """With many classes, a binary search for the last rank in the set spares scoring them all."""

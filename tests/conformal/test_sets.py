@@ -69,6 +69,16 @@ def test_scores_and_sets_equal_their_definition_on_ties_and_zeros(rng, name, cla
         assert (scorer.sets(proba, u, np.array([[threshold]])) == (expected <= threshold)).all()
 
 
+@pytest.mark.parametrize("name", ["aps", "raps"])
+@pytest.mark.parametrize("threshold", [-1, 0.3123, 0.9123, math.inf])
+def test_a_few_long_sets_among_many_short_ones_are_whole(rng, name, threshold):
+    shares = rng.dirichlet(np.full(200, 0.02), 1000)
+    shares[rng.choice(1000, 30, replace=False)] = 1 / 200
+    proba, u = rng.multinomial(400, shares) / 400, rng.random(1000)
+    scorer = Scorer(name, penalty=Penalty(0.001, 2))
+    assert (scorer.sets(proba, u, np.array([[threshold]])) == (scorer.of_all(proba, u) <= threshold)).all()
+
+
 @pytest.mark.parametrize("score", SCORES)
 def test_a_row_gets_the_same_set_alone_or_in_any_batch(rng, score):
     (y, proba), (_, new) = multiclass(rng, 400, 6), multiclass(rng, 100, 6)
