@@ -283,4 +283,5 @@ def exclusive_task(classes: Sequence[str], positive: int = 1) -> Task:
 
 
 def _surprise(chance: FloatArray) -> FloatArray:
-    return 0.0 - np.log(np.maximum(chance, PROBABILITY_FLOOR))
+    floored = np.maximum(chance, PROBABILITY_FLOOR)
+    return np.subtract(0.0, np.log(floored, out=floored), out=floored)

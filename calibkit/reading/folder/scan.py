@@ -1,6 +1,7 @@
 """What is done with each piece of a large folder: every row is checked and summed, and a few are kept."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -134,8 +135,7 @@ class Plan:
             return read_truth(table, self.roles)[:2]
         column, classes = self.roles.label[0], self.roles.classes
         own = Levels.of(table.columns[column])
-        together = Levels.of(pa.chunked_array([[*own.names, *self.labels]], pa.string()))
-        codes = encode_labels(together, classes, column)[0].take(own.codes)
+        codes = _positions(own.names, self.labels, classes, column).take(own.codes)
         return codes, table.cell_problem(column, f"a label that is not one of {listing(classes)}", codes < 0)
 
     def _groups(self, table: Table, column: str) -> Levels:
@@ -153,6 +153,13 @@ class Plan:
         chances = np.full(len(rows), self.chance)
         np.maximum.at(chances, owners, of_class[classes])
         return chances
+
+
+@lru_cache(maxsize=16)
+def _positions(names: tuple[str, ...], others: tuple[str, ...], classes: tuple[str, ...], column: str) -> IntArray:
+    """Each name's class, read together with the folder's other labels. Most batches have the same names."""
+    together = Levels.of(pa.chunked_array([[*names, *others]], pa.string()))
+    return encode_labels(together, classes, column)[0]
 
 
 def _drawn(
