@@ -11,13 +11,6 @@ from benchmarks.files import only_read_csv, oversized, predictions, weighted
 from benchmarks.measure import header, in_turn, peak_megabytes, row, target, timed
 
 CALIBKIT = Path(sys.executable).with_name("calibkit")
-# What any reading that keeps the cells' text has to do.
-TEXT_THEN_NUMBERS = """
-import pandas, pyarrow, pyarrow.csv, sys
-types = dict.fromkeys(pandas.read_csv(sys.argv[1], nrows=0), pyarrow.string())
-table = pyarrow.csv.read_csv(sys.argv[1], convert_options=pyarrow.csv.ConvertOptions(column_types=types))
-numbers = [column.cast(pyarrow.float64()) for column in table.columns]
-"""
 
 
 def audit(path: Path, *flags: str, exit_code: int = 0) -> float:
@@ -41,15 +34,13 @@ def run() -> None:
     show("`audit --json`, 1,000 rows", small, against(small, bare, 2))
 
     path = predictions(1_000_000, 10)
-    base, bound, reading, whole = in_turn(
+    base, reading, whole = in_turn(
         partial(only_read_csv, path),
-        partial(python, TEXT_THEN_NUMBERS, path),
         partial(python, "import calibkit, sys; calibkit.read(sys.argv[1])", path),
         partial(audit, path),
         rounds=9,
     )
     show("`pandas.read_csv`, 1M × 10", base)
-    show("Arrow alone, as text and then numbers", bound, f"{bound[0] / base[0]:.2f}× that")
     show("`calibkit.read`", reading, against(reading, base, 1.5))
     show("`audit --json`", whole, f"{against(whole, base, 4)}; {target('700 MB', whole[1] <= 700)}")
 

@@ -21,7 +21,7 @@ import calibkit as ck
 from benchmarks.measure import header, in_turn, row, target
 from calibkit.estimators import CrossConformalRegressor
 from calibkit.stats.arrays import by_class
-from calibkit.stats.cores import over_blocks, sort_in_place
+from calibkit.stats.cores import over_blocks
 from tests.support import GivenProbabilities, binary, multiclass
 
 ROWS = 1_000_000
@@ -43,21 +43,35 @@ class Race:
     least: Callable[[], Any] | None = None
 
 
-def bin_sums(p: Any) -> Any:
-    return np.bincount((15 * p).astype(np.intp), p)
+def checked_and(job: Callable[[Any], Any], y: Any, proba: Any) -> None:
+    """The range of the labels and probabilities, the rows' sums, and the job, while each block is in the cache."""
 
-
-def checks_and_row_maxima(proba: Any) -> None:
     def passes(block: slice) -> Any:
         part = proba[block]
-        return part.view(np.uint64).max(), part @ np.ones(part.shape[1]), by_class(part).max(axis=0)
+        sums = part @ np.ones(part.shape[1]) if part.ndim == 2 else None
+        return y[block].max(), part.view(np.uint64).max(), sums, job(part)
 
-    over_blocks(passes, *proba.shape)
+    over_blocks(passes, len(y), proba[0].size)
 
 
-def logarithms(p: Any, logs: int) -> None:
-    """The features' logarithms, and the exponential and the logarithm of one pass over the loss."""
-    over_blocks(lambda block: [function(p[block]) for function in [np.exp] + [np.log] * (logs + 1)], len(p))
+def bin_sums(p: Any) -> Any:
+    return np.bincount((15 * p.ravel()).astype(np.intp), p.ravel())
+
+
+def row_maxima(proba: Any) -> Any:
+    return by_class(proba).max(axis=0)
+
+
+def one_newton_step(hit: Any, p: Any) -> None:
+    """Beta's features, and one gradient and Hessian, as if the start were already known."""
+
+    def passes(block: slice) -> Any:
+        design = np.stack([np.log(p[block]), np.log(1 - p[block]), np.ones(len(p[block]))])
+        chance = 1 / (1 + np.exp(np.ones(3) @ design))
+        curvature = chance * (1 - chance)
+        return design @ (chance - hit[block]), [design @ (each * curvature) for each in design]
+
+    over_blocks(passes, len(p), 2)
 
 
 def errors(rng: np.random.Generator) -> Iterator[Race]:
@@ -69,7 +83,7 @@ def errors(rng: np.random.Generator) -> Iterator[Race]:
         10,
         lambda: ck.binary_ece(hit, p),
         lambda: binary_calibration_error(t_p, t_hit),
-        least=lambda: over_blocks(lambda block: bin_sums(p[block]), ROWS),
+        least=lambda: checked_and(bin_sums, hit, p),
     )
     yield Race(
         "Confidence ECE, 1M × 10",
@@ -77,7 +91,7 @@ def errors(rng: np.random.Generator) -> Iterator[Race]:
         4,
         lambda: ck.confidence_ece(y, proba),
         lambda: multiclass_calibration_error(t_proba, t_y, 10),
-        least=lambda: checks_and_row_maxima(proba),
+        least=lambda: checked_and(row_maxima, y, proba),
     )
     yield Race(
         "Classwise ECE, 1M × 10",
@@ -85,7 +99,7 @@ def errors(rng: np.random.Generator) -> Iterator[Race]:
         10,
         lambda: ck.classwise_ece(y, proba),
         lambda: np.mean([binary_calibration_error(t_proba[:, k], t_y == k) for k in range(10)]),
-        least=lambda: over_blocks(lambda block: bin_sums(proba[block].ravel()), *proba.shape),
+        least=lambda: checked_and(bin_sums, y, proba),
     )
 
 
@@ -107,7 +121,7 @@ def maps(rng: np.random.Generator) -> Iterator[Race]:
         lambda: ck.fit_map("beta", hit, p),
         lambda: BetaCalibration().fit(p, hit),
         lambda ours, theirs: close(ours.apply(some), theirs.predict(some)),
-        least=lambda: logarithms(p, 2),
+        least=lambda: one_newton_step(hit, p),
     )
     yield Race(
         "Isotonic fit, 1M",
@@ -116,7 +130,6 @@ def maps(rng: np.random.Generator) -> Iterator[Race]:
         lambda: ck.fit_map("isotonic", hit, p),
         lambda: IsotonicRegression().fit(p, hit),
         lambda ours, theirs: close(ours.apply(some), theirs.predict(some)),
-        least=lambda: sort_in_place(p.view(np.uint64).copy()),
     )
     yield Race(
         "Temperature fit, 1M × 10",
