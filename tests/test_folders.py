@@ -15,6 +15,7 @@ from calibkit.core.roles import ReadOptions
 from calibkit.reading.folder import engine, listing
 from calibkit.reading.reader import read_predictions
 from calibkit.service import folders
+from tests.support import multiclass
 
 ROWS, SAMPLE = 12_000, 2_000
 OF_THE_SAMPLE = {"auc", "slope", "intercept", "decomposition", "distribution_error", "prior", "coverage", "mean_size"}
@@ -297,3 +298,56 @@ def test_a_stacked_model_of_a_few_rows_is_not_overlooked(tmp_path, monkeypatch):
     stacked = pd.concat([old.assign(model="old"), new.assign(model="new"), new[:5].assign(model="few")])
     found = compared(written(stacked, tmp_path), "--model", "model", "--json")
     assert found["rows"] == 5 and found["models"]["old"]["rows_left_out"] == ROWS - 5
+
+
+@pytest.mark.parametrize("shown_by", ["labels", "ids", "text ids"])
+def test_stacked_models_are_not_pooled(tmp_path, monkeypatch, shown_by):
+    old, new = (each.drop(columns=["w", "n"]) for each in rivals())
+    stacked = pd.concat([old.assign(variant="a"), (new if shown_by == "labels" else new[500:]).assign(variant="b")])
+    stacked = stacked.drop(columns="id") if shown_by == "labels" else stacked
+    folder = written(
+        stacked.assign(id="case " + stacked.id.astype(str)) if shown_by == "text ids" else stacked, tmp_path
+    )
+    with pytest.raises(ck.InputError, match='"variant" names 2 models that predicted the same rows: "a" and "b"'):
+        ck.read(folder)
+    assert ck.read(folder, where="variant=a").total_rows == ROWS
+    assert ck.read(folder, ignore="variant").total_rows == len(stacked)
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    assert list(compared(folder, "--json")["models"]) == ["a", "b"]
+
+
+def test_variants_that_served_different_rows_are_no_question(tmp_path):
+    frame = log().assign(id=np.arange(ROWS), variant=np.resize(["a", "b"], ROWS))
+    assert_same_audit(written(frame, tmp_path), frame)
+
+
+def test_repeated_ids_mark_a_column_of_any_name(tmp_path):
+    old, new = (each.drop(columns=["w", "n"]) for each in rivals(5 * ROWS))
+    data = ck.read(written(pd.concat([old.assign(team="red"), new.assign(team="blue")]), tmp_path))
+    assert {each.name: each.looks_like for each in data.unused_columns if each.looks_like} == {"team": "a model's name"}
+
+
+def long_table(rng, order):
+    (y, proba), names = multiclass(rng, ROWS, 3), ["cat", "dog", "fox"]
+    rows = pd.DataFrame({"site": "east", "id": np.arange(ROWS).repeat(3), "class": names * ROWS})
+    rows = rows.assign(probability=proba.ravel(), label=np.eye(3, dtype=int)[y].ravel())
+    return rows.sort_values(order, kind="stable"), ck.classwise_ece(y, proba)
+
+
+@pytest.mark.parametrize("order", ["id", "class"])
+def test_a_long_table_is_not_taken_for_binary_rows(tmp_path, monkeypatch, rng, order):
+    rows, ece = long_table(rng, order)
+    data = ck.read(folder := written(rows, tmp_path, files=5))
+    assert (data.task, len(data)) == ("multiclass", ROWS)
+    assert ck.classwise_ece(data.rows.y, data.rows.proba) == pytest.approx(ece)
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    with pytest.raises(ck.InputError, match=r"has to be reshaped .* needs all rows in memory"):
+        ck.read(folder)
+
+
+def test_a_long_batch_is_not_sampled_row_by_row(tmp_path, monkeypatch, rng):
+    rows, _ = long_table(rng, "id")
+    rows[:3000].to_parquet(audited := tmp_path / "audited.parquet")
+    monkeypatch.setattr(listing.Folder, "fits", False)
+    with pytest.raises(ck.InputError, match="several rows for each prediction needs all rows in memory"):
+        CliRunner().invoke(commands, ["check", str(audited), str(written(rows, tmp_path))], catch_exceptions=False)

@@ -74,6 +74,12 @@ def stacked_options(table: Table, column: str, given: ReadOptions) -> dict[str, 
     return {name: others.answered({"where": (f"{column}={name}",)}) for name in names}
 
 
+def stacked_column(question: Question) -> str | None:
+    """The column of models, if the question is which of them to audit."""
+    choice: Mapping[str, Any] = next(iter(question.choices.values()), {})
+    return choice["where"][0].partition("=")[0] if "where" in choice else None
+
+
 def reader_of(table: Table, labels: Table | None) -> Read:
     return lambda options: predictions_from(selected(table, options, labels), options)
 
@@ -93,9 +99,9 @@ def models_in(table: Table, labels: Table | None, given: ReadOptions, column: st
     try:
         first = own({})
     except Question as question:
+        if asked := stacked_column(question):
+            return models_in(table, labels, given, asked)
         choice: Mapping[str, Any] = next(iter(question.choices.values()), {})
-        if "where" in choice:
-            return models_in(table, labels, given, choice["where"][0].partition("=")[0])
         if not choice.keys() & {"proba", "prediction"} or len(choice) > 1 or len(question.choices) < 2:
             raise
         first = own(choice)

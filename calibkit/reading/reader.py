@@ -59,15 +59,24 @@ def read_folder(
     needs = [f"--{name}" for name in WHOLE_ONLY if name in given.to_dict()]
     needed_by = "--labels" if labels is not None else next(iter(needs), "")
     if summing.is_large(folder) and not needed_by:
-        pilot, stands_for = summing.pilot_of(folder, given, engine, settings.seed)
-        reading = reading_of(pilot, given)
-        is_reshaped = set(reading.table.columns) - set(pilot.columns) or len(reading.table) < len(pilot)
-        if not is_reshaped and not reading.roles.cluster and _has_same_cells(reading, pilot, given):
-            data = summing.summed(folder, reading, stands_for, given, engine, settings.bins, settings.seed)
-            return _as_given(data, reading, given)
+        if (data := _summed(folder, given, engine, settings)) is not None:
+            return data
         needed_by = "A layout that has to be reshaped or clustered"
     table = folder.whole(engine, needed_by)
     return predictions_from(selected(table, given, None if labels is None else read_table(labels)), given)
+
+
+def _summed(folder: Folder, given: ReadOptions, engine: Engine, settings: Settings) -> Predictions | None:
+    """None where the rows cannot be taken one by one, as they stand."""
+    if summing.starts_long(folder, given):
+        return None
+    pilot, stands_for = summing.pilot_of(folder, given, engine, settings.seed)
+    reading = reading_of(pilot, given)
+    is_reshaped = set(reading.table.columns) - set(pilot.columns) or len(reading.table) < len(pilot)
+    if is_reshaped or reading.roles.cluster or not _has_same_cells(reading, pilot, given):
+        return None
+    data = summing.summed(folder, reading, stands_for, given, engine, settings.bins, settings.seed)
+    return None if data is None else _as_given(data, given)
 
 
 def _has_same_cells(reading: Reading, table: Table, given: ReadOptions) -> bool:
@@ -119,13 +128,13 @@ def validated(reading: Reading, given: ReadOptions) -> Predictions:
     data = validate(reading.table.noting(*reading.reasons), reading.roles, given.drop_invalid, given.pending)
     is_whole = len(data) == len(reading.table)
     dropped = () if is_whole else np.setdiff1d(reading.table.row_numbers, data.table.row_numbers).tolist()
-    return _as_given(replace(data, dropped_at=tuple(dropped)), reading, given)
+    return _as_given(replace(data, dropped_at=tuple(dropped), leftovers=reading.leftovers), given)
 
 
-def _as_given(data: Predictions, reading: Reading, given: ReadOptions) -> Predictions:
+def _as_given(data: Predictions, given: ReadOptions) -> Predictions:
     if given.roles.events:
         data = replace(data, roles=replace(data.roles, label=(), events=data.roles.label[0]))
-    return replace(data, given=given, leftovers=reading.leftovers)
+    return replace(data, given=given)
 
 
 def with_origin(data: Predictions, path: Path, labels: Path | None) -> Predictions:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from calibkit.core.predictions import Predictions
 from calibkit.core.roles import ReadOptions
-from calibkit.errors import InputError
+from calibkit.errors import InputError, Question
 from calibkit.reading.folder.engine import Engine
 from calibkit.reading.folder.listing import Folder
 from calibkit.reading.folder.summing import pilot_of, values_in
-from calibkit.reading.models import FEW_INVALID, models_in, read_own, reader_of, stacked_options
+from calibkit.reading.models import FEW_INVALID, models_in, read_own, reader_of, stacked_column, stacked_options
 from calibkit.reading.reader import read_folder
 from calibkit.settings import Settings
 
@@ -39,4 +39,10 @@ def models_in_folder(
             return models_in_folder(folder, given, stacked[0].partition("=")[0], is_alone, engine, settings)
     else:
         guesses = {"": pilot(given)}
-    return {name: whole(guess) for name, guess in guesses.items()}
+    try:
+        return {name: whole(guess) for name, guess in guesses.items()}
+    except Question as question:
+        # Only a pass over all rows shows that models are stacked.
+        if column or not is_alone or not (asked := stacked_column(question)):
+            raise
+        return models_in_folder(folder, given, asked, is_alone, engine, settings)

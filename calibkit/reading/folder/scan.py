@@ -19,6 +19,7 @@ from calibkit.errors import InputError, InvalidRows
 from calibkit.metrics.totals import totals_of
 from calibkit.reading.collection import read_collection, with_events_as_labels
 from calibkit.reading.folder.listing import Piece
+from calibkit.reading.folder.relatives import Relatives, Watch
 from calibkit.reading.outputs import read_outputs
 from calibkit.reading.periods import read_periods
 from calibkit.reading.selection import matching
@@ -40,6 +41,7 @@ class Scanned:
     tables: list[Table] = field(default_factory=list)
     chances: list[FloatArray] = field(default_factory=list)
     counts: list[IntArray] = field(default_factory=list)
+    relatives: Relatives = field(default_factory=Relatives)
     dropped: int = 0
     first_cause: str = ""
 
@@ -48,6 +50,7 @@ class Scanned:
         self.tables += other.tables
         self.chances += other.chances
         self.counts += other.counts
+        self.relatives.add(other.relatives)
         self.dropped += other.dropped
         self.first_cause = self.first_cause or other.first_cause
         for cut, sizes in self.totals.sizes.items():
@@ -67,12 +70,14 @@ class Plan:
     bins: int
     seed: int
     chance: float
+    watch: Watch
 
     def scan(self, piece: Piece) -> Scanned:
         found, rng = Scanned(), stream(self.seed, f"folder {piece.name} {piece.start}")
-        for batch in piece.batches(self.roles.columns(("label", "group"))):
+        for batch in piece.batches([*self.roles.columns(("label", "group")), *self.watch.models]):
             if len(table := wanted_rows(batch, self.given)):
                 found.add(self._scan_batch(table, rng))
+                found.relatives.add(self.watch.seen_in(table))
         return found
 
     def cases(self, key: str | None, piece: Piece) -> list[Cases]:

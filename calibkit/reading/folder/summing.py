@@ -21,6 +21,7 @@ from calibkit.core.totals import PERIOD, ByView, Cut, Totals, Whole, add_to
 from calibkit.errors import InputError
 from calibkit.reading.folder.engine import Engine
 from calibkit.reading.folder.listing import Folder, Piece, stacked
+from calibkit.reading.folder.relatives import Watch, is_long
 from calibkit.reading.folder.scan import Plan, Scanned, has_rare_class, wanted_rows
 from calibkit.reading.infer import Reading
 from calibkit.reading.limits import configured
@@ -45,6 +46,12 @@ def is_large(folder: Folder) -> bool:
     return folder.rows > 2 * sample_size(folder) or not folder.fits
 
 
+def starts_long(folder: Folder, given: ReadOptions) -> bool:
+    """Whether several of the first rows make one prediction, which the scattered rows of the pilot cannot show."""
+    first = wanted_rows(next(_wanted_pieces(folder, given)[0].batches()), given)
+    return len(first) > 0 and is_long(first.take(np.arange(min(len(first), PILOT_ROWS))), given)
+
+
 def pilot_of(folder: Folder, given: ReadOptions, engine: Engine, seed: int) -> tuple[Table, float]:
     """Rows from across the folder, to infer the roles from, and about how many wanted rows each stands for."""
     pieces = _wanted_pieces(folder, given)
@@ -63,7 +70,8 @@ def pilot_of(folder: Folder, given: ReadOptions, engine: Engine, seed: int) -> t
 
 def summed(
     folder: Folder, pilot: Reading, stands_for: float, given: ReadOptions, engine: Engine, bins: int, seed: int
-) -> Predictions:
+) -> Predictions | None:
+    """None where the pass finds that several rows make one prediction."""
     pieces, size = _wanted_pieces(folder, given), sample_size(folder)
     guess = validate(pilot.table, pilot.roles, drop_invalid=True)
     rules = {
@@ -72,9 +80,13 @@ def summed(
         if len(pc.unique(guess.table.columns[name])) > MAX_GROUPS
     }
     chance = min(SPARE * size / (stands_for * (guess.rows.sampling.rows + guess.rows_dropped)), 1)
-    plan = Plan(given, replace(pilot.roles, period=guess.period), _labels(pilot), rules, bins, seed, chance)
+    watch = Watch.over(pilot, given, stands_for, size)
+    plan = Plan(given, replace(pilot.roles, period=guess.period), _labels(pilot), rules, bins, seed, chance, watch)
     while True:
         scanned = _scan(plan, pieces, engine)
+        if scanned.relatives.tables and is_long(stacked(scanned.relatives.tables), given):
+            return None
+        leftovers = watch.leftovers(scanned.relatives, pilot, given)
         chance = min(SPARE * size / scanned.totals.overall.rows, 1)
         # The pilot may have misjudged how many rows there are, or how long a time they span.
         if plan.chance < min(chance / 1.005, 1) or chance == 1 > plan.chance:
@@ -90,7 +102,7 @@ def summed(
 
     @lru_cache(maxsize=8)
     def in_bins(other: int) -> Totals:
-        again = replace(plan, bins=other, chance=0)
+        again = replace(plan, bins=other, chance=0, watch=Watch())
         return totals if other == bins else _finished(_scan(again, pieces, quiet).totals, again)[0]
 
     def cases(key: str | None) -> Iterator[Cases]:
@@ -102,12 +114,15 @@ def summed(
         rows=replace(data.rows, features=Features(data.table, rules, data.rows.sampling.count)),
         rows_dropped=scanned.dropped,
         notices=tuple(notices),
+        leftovers=leftovers,
         whole=Whole(totals, in_bins, cases),
     )
 
 
 def sampled_table(folder: Folder, engine: Engine, seed: int) -> Table:
     """A uniform sample of the rows, for a later batch that does not fit in memory."""
+    if starts_long(folder, ReadOptions()):
+        return folder.whole(engine, "A batch with several rows for each prediction")
     job = partial(_some_rows, ReadOptions(), seed, sample_size(folder) / folder.rows)
     tables = [table for table, _ in engine.map(job, folder.pieces, "Sampling the batch")]
     table, places, before = stacked(tables), [], []

@@ -1,7 +1,7 @@
 """Several models in one file, one below the other."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -26,20 +26,26 @@ ROWS_TO_MATCH = 20
 
 def ask_if_stacked(evidence: Evidence, roles: Roles, options: ReadOptions) -> None:
     """Pooled, a model that is too high and one that is too low pass as one good model."""
-    for column in unexplained_choices(evidence, roles, options):
-        if not may_name_models(column.name, column.values):
-            continue
+    for column in model_columns(evidence, roles, options):
         models = Levels.of(evidence.table.columns[column.name])
         if repeats_ids(evidence, models, roles) or _repeats_labels(evidence.table, models, roles, names_models(column)):
-            names = [name for name in models.names if name]
-            choices = {f"Audit {quote(name)}": {"where": (f"{column.name}={name}",)} for name in names}
-            raise Question(
-                f"Column {quote(column.name)} names {count(len(names), 'model')} that predicted the same rows: "
-                f"{listing(names)}. Pooled, their faults could cancel. Which one should be audited?",
-                f"Keep one with --where {quote(f'{column.name}={names[0]}', 200)}, or set them side by side with "
-                "calibkit compare. To pool them all the same, use --ignore.",
-                choices | {"They are not models: pool all rows": {"ignore": (column.name,)}},
-            )
+            raise which_model(column.name, models.names)
+
+
+def which_model(column: str, values: Iterable[str]) -> Question:
+    names = [name for name in values if name]
+    choices = {f"Audit {quote(name)}": {"where": (f"{column}={name}",)} for name in names}
+    return Question(
+        f"Column {quote(column)} names {count(len(names), 'model')} that predicted the same rows: "
+        f"{listing(names)}. Pooled, their faults could cancel. Which one should be audited?",
+        f"Keep one with --where {quote(f'{column}={names[0]}', 200)}, or set them side by side with "
+        "calibkit compare. To pool them all the same, use --ignore.",
+        choices | {"They are not models: pool all rows": {"ignore": (column,)}},
+    )
+
+
+def model_columns(evidence: Evidence, roles: Roles, options: ReadOptions) -> Iterator[Column]:
+    return (each for each in unexplained_choices(evidence, roles, options) if may_name_models(each.name, each.values))
 
 
 def unexplained_choices(evidence: Evidence, roles: Roles, options: ReadOptions) -> Iterator[Column]:
