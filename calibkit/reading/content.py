@@ -45,7 +45,9 @@ class Content:
     @cached_property
     def survey(self) -> Survey:
         with self.open() as file:
-            is_ascii, has_quotes = file.readline().isascii(), False
+            # With the line endings of an old Mac, this is the whole file.
+            first = file.readline()
+            is_ascii, has_quotes = first.isascii(), b'"' in first.partition(b"\r")[2]
             while part := file.read(PART_BYTES):
                 is_ascii, has_quotes = is_ascii and part.isascii(), has_quotes or b'"' in part
         return Survey(is_ascii, has_quotes)

@@ -14,11 +14,14 @@ from calibkit.reading.selection import conditions
 from calibkit.reading.vocabulary import OUTPUT_WORDS
 
 PROBABILITY = re.compile(r"0(\.\d+)?|1(\.0+)?|\d(\.\d+)?e-\d+", re.IGNORECASE)
-OTHER_ROLES = tuple(role for role in COLUMN_ROLES if role not in OUTPUT_ROLES)
+OTHER_ROLES = (*(role for role in COLUMN_ROLES if role not in OUTPUT_ROLES), "predicted")
+# A grade or a band, such as 0.10, has few digits and comes again.
+MANY_DIGITS = re.compile(r"\.\d{4,}[1-9]")
+MOST_REPEATS = 0.2
 
 
 def probability_columns(given: ReadOptions, head: Table) -> list[str]:
-    """From the first rows: varied numbers from 0 to 1, which sum to 1 or are named as a model's output."""
+    """From the first rows: finely varied numbers from 0 to 1, which sum to 1 or are named as a model's output."""
     named = [*given.roles.columns(OTHER_ROLES), given.id or ""]
     taken = {*map(head.find, named), *conditions(head, given.where)}
     cells = {name: column.to_pylist() for name, column in head.columns.items() if name not in taken}
@@ -29,4 +32,6 @@ def probability_columns(given: ReadOptions, head: Table) -> list[str]:
 
 
 def _are_probabilities(texts: list[str]) -> bool:
-    return len(set(texts)) > 12 and all(map(PROBABILITY.fullmatch, texts))
+    fine = [text for text in texts if MANY_DIGITS.search(text)]
+    is_varied = len(set(fine)) > max(12, (1 - MOST_REPEATS) * len(fine))
+    return is_varied and all(map(PROBABILITY.fullmatch, texts))

@@ -20,7 +20,7 @@ ROWS = 400
 
 def two_classes(**more):
     y, p = binary(np.random.default_rng(0), ROWS)
-    return pd.DataFrame({"label": y, "probability": [f"{each:.4f}" for each in p], **more})
+    return pd.DataFrame({"label": y, "probability": [f"{each:.6f}" for each in p], **more})
 
 
 def with_cell(text, row=300):
@@ -35,7 +35,9 @@ def three_classes():
     return pd.DataFrame({"label": np.array(names)[y], **dict(zip(names, proba.T, strict=True))})
 
 
-SHARES = [f"0.{each:03}" for each in range(ROWS)]
+SHARES = [f"0.{each:06}" for each in range(100_000, 100_000 + ROWS)]
+GRADES = [f"{each % 21 / 20:.2f}" for each in range(ROWS)]
+BANDS = [f"{each % 30 / 30:f}" for each in range(ROWS)]
 FILES = {
     "plain": (two_classes().to_csv(index=False), {}),
     "named like numbers": (three_classes().to_csv(index=False), {}),
@@ -49,9 +51,10 @@ FILES = {
     "cut off": (three_classes().to_csv(index=False)[:-50], {}),
     "thousands": (two_classes(n=["1,200", "40"] * 200).to_csv(index=False), {"count": "n"}),
     "a share as a group": (two_classes(share=SHARES).to_csv(index=False), {"group": "share"}),
-    "picked by a score": (two_classes(risk=SHARES[:20] * 20).to_csv(index=False), {"where": "risk=0.010"}),
+    "picked by a score": (two_classes(risk=SHARES[:20] * 20).to_csv(index=False), {"where": "risk=0.100010"}),
     **{f"the cell {text!r}": (with_cell(text), {}) for text in ("", "NA", "nan", "inf", "1.50", "-0.20", " 0.5 ")},
     **{f"the cell {text!r}": (with_cell(text), {}) for text in ("0,5", "50%", "1.0000001", "-0.0", "1e-400")},
+    "grades": (two_classes(predicted=GRADES).assign(label=GRADES).to_csv(index=False), {"confidence": "probability"}),
     "left out": (with_cell(""), {"drop_invalid": True}),
 }
 
@@ -89,7 +92,8 @@ def test_a_large_file_reads_as_a_small_one(tmp_path, as_large, name, encode):
 
 def test_only_the_models_output_gives_up_its_text(tmp_path, as_large):
     as_large()
-    two_classes(share=SHARES, risk=SHARES, id=range(ROWS)).to_csv(path := tmp_path / "a.csv", index=False)
+    frame = two_classes(share=SHARES, risk=SHARES, id=range(ROWS), predicted_grade=GRADES, risk_band=BANDS)
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
     table = open_table(path, ReadOptions.from_dict({"cluster": "risk"}))
     assert [name for name, cells in table.columns.items() if cells.type == pa.float64()] == ["probability"]
     three_classes().to_csv(path, index=False)
@@ -102,6 +106,14 @@ def test_apply_writes_a_large_files_cells_as_they_were(tmp_path, as_large):
     cli("audit", path, "--export", tmp_path / "map.json")
     cli("apply", tmp_path / "map.json", path, "--output", tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv", dtype=str).probability.tolist() == two_classes().probability.tolist()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_an_open_quote_is_refused_with_any_line_ending(tmp_path, ending):
+    text = two_classes(note=["a"] * 200 + ["@"] + ["a"] * 199).to_csv(index=False, lineterminator=ending)
+    (path := tmp_path / "a.csv").write_bytes(text.replace("@", '"see notes').encode())
+    with pytest.raises(ck.InputError, match="quotation marks in the row on line 202"):
+        ck.read(path)
 
 
 def test_a_pipe_is_read_once(tmp_path):
