@@ -106,6 +106,15 @@ def test_labels_are_numbered_alike_in_a_file_that_lacks_a_class(tmp_path):
     assert_same_audit(written(frame, tmp_path, files=6), frame)
 
 
+def test_one_label_that_would_renumber_the_others_is_named(tmp_path, rng):
+    y, proba = multiclass(rng, 5 * ROWS, 3)
+    frame = pd.DataFrame(proba, columns=["p0", "p1", "p2"]).assign(label=y % 2 + 1, site="east")
+    frame.loc[50_000, "label"] = 3
+    with pytest.raises(ck.InputError, match=r'have "3", which changes what the other labels stand for.*--class'):
+        ck.read(folder := written(frame, tmp_path))
+    assert_same_audit(folder, frame, classes=["1", "2", "3"])
+
+
 def test_the_sample_keeps_rare_outcomes_and_weighs_them_down(tmp_path):
     frame = log(60_000, centre=-7.5)[["label", "probability", "site"]]
     audit = assert_same_audit(folder := written(frame, tmp_path), frame)
@@ -334,9 +343,10 @@ def long_table(rng, order):
     return rows.sort_values(order, kind="stable"), ck.classwise_ece(y, proba)
 
 
-@pytest.mark.parametrize("order", ["id", "class"])
-def test_a_long_table_is_not_taken_for_binary_rows(tmp_path, monkeypatch, rng, order):
+@pytest.mark.parametrize(("order", "key"), [("id", "id"), ("class", "id"), ("class", "image")])
+def test_a_long_table_is_not_taken_for_binary_rows(tmp_path, monkeypatch, rng, order, key):
     rows, ece = long_table(rng, order)
+    rows = rows if key == "id" else rows.assign(id=rows.id.astype(str) + ".png").rename(columns={"id": key})
     data = ck.read(folder := written(rows, tmp_path, files=5))
     assert (data.task, len(data)) == ("multiclass", ROWS)
     assert ck.classwise_ece(data.rows.y, data.rows.proba) == pytest.approx(ece)

@@ -23,19 +23,22 @@ from calibkit.reading.infer.stacked import id_columns, model_columns, names_mode
 from calibkit.reading.selection import set_aside
 from calibkit.stats.arrays import Array, BoolArray, IntArray
 
-FOLLOWED_IDS = 200
+FOLLOWED_IDS, MOST_KEYS = 200, 3
 
 
 @dataclass
 class Relatives:
-    """`tables` has every row of a few ids. `tallies` has each model's rows, and a checksum of their labels."""
+    """For each key, every row of a few of its values. For each model, its rows and a checksum of their labels."""
 
-    tables: list[Table] = field(default_factory=list)
+    tables: dict[str, list[Table]] = field(default_factory=dict)
     tallies: dict[tuple[str, str], Array] = field(default_factory=dict)
 
     def add(self, other: "Relatives") -> None:
-        self.tables += other.tables
+        add_to(self.tables, other.tables)
         add_to(self.tallies, other.tallies)
+
+    def gathered(self) -> list[Table]:
+        return list(map(stacked, self.tables.values()))
 
     def with_same_labels(self, column: str) -> list[str]:
         """The column's values, if each has the same labels as the others. In so many rows, that is no accident."""
@@ -45,7 +48,7 @@ class Relatives:
 
 @dataclass(frozen=True)
 class Watch:
-    """What the pass looks out for: some values of each column of ids, and the columns that may name models."""
+    """What the pass looks out for: some values of each likely key, and the columns that may name models."""
 
     ids: dict[str, pa.Array] = field(default_factory=dict)
     models: tuple[str, ...] = ()
@@ -57,17 +60,16 @@ class Watch:
         some = table.take(np.unique(np.linspace(0, len(table) - 1, FOLLOWED_IDS).astype(np.intp)))
         ids = {
             name: pc.unique(some.columns[name])
-            for name in id_columns(evidence)
-            if not pa.types.is_nested(table.columns[name].type)
-            and FOLLOWED_IDS * _rows_of_an_id(table.columns[name], stands_for) <= most_rows
+            for name in _keys(evidence)
+            if FOLLOWED_IDS * _rows_of_an_id(table.columns[name], stands_for) <= most_rows
         }
         return cls(ids, tuple(each.name for each in model_columns(evidence, pilot.roles, given)), pilot.roles.label[:1])
 
     def seen_in(self, table: Table) -> Relatives:
         found = Relatives()
-        if self.ids:
-            is_followed = np.logical_or.reduce([_among(table.columns[name], ids) for name, ids in self.ids.items()])
-            found.tables = [table.take(np.flatnonzero(is_followed))] if is_followed.any() else []
+        for name, ids in self.ids.items():
+            if len(followed := np.flatnonzero(_among(table.columns[name], ids))):
+                found.tables[name] = [table.take(followed)]
         marks = _marks(table.columns[self.label[0]]) if self.models and self.label else None
         for column in self.models:
             levels = Levels.of(table.columns[column])
@@ -82,14 +84,14 @@ class Watch:
             names = relatives.with_same_labels(column)
             if names and (self.label or names_models(Evidence(pilot.table, pilot.roles)[column])):
                 raise which_model(column, names)
-        if not relatives.tables:
-            return pilot.leftovers
-        evidence = Evidence(set_aside(stacked(relatives.tables), given), pilot.roles)
-        for column in self.models:
-            if repeats_ids(evidence, Levels.of(evidence.table.columns[column]), pilot.roles):
-                raise which_model(column, [value for name, value in relatives.tallies if name == column])
-        judged = leftovers_of(evidence, pilot.roles, given)
-        found = {each.name: each for each in judged if each.looks_like == "a model's name"}
+        found: dict[str, Leftover] = {}
+        for table in relatives.gathered():
+            evidence = Evidence(set_aside(table, given), pilot.roles)
+            for column in self.models:
+                if repeats_ids(evidence, Levels.of(table.columns[column]), pilot.roles):
+                    raise which_model(column, [value for name, value in relatives.tallies if name == column])
+            judged = leftovers_of(evidence, pilot.roles, given)
+            found |= {each.name: each for each in judged if each.looks_like == "a model's name"}
         return tuple(found.get(each.name, each) for each in pilot.leftovers)
 
 
@@ -100,6 +102,16 @@ def is_long(table: Table, given: ReadOptions) -> bool:
         reading = reshaped(Evidence(table, given.roles.found_in(table)), given.roles)
         return reading is not None and len(reading.table) < len(table)
     return False
+
+
+def _keys(evidence: Evidence) -> list[str]:
+    """The columns named as ids, and others that vary as much. None where nothing could be a class or a model."""
+    columns = [each for each in evidence.free if not pa.types.is_nested(each.cells.type)]
+    if not any(len(each.values) > 1 and len(each.levels.names) <= len(each.cells) // 2 for each in columns):
+        return []
+    varied = [each.name for each in columns if not each.is_fraction and len(each.levels.names) > len(each.cells) // 2]
+    named = [name for name in id_columns(evidence) if evidence[name] in columns]
+    return list(dict.fromkeys([*named, *varied]))[:MOST_KEYS]
 
 
 def _rows_of_an_id(cells: pa.ChunkedArray, stands_for: float) -> float:

@@ -163,8 +163,17 @@ class Plan:
 @lru_cache(maxsize=16)
 def _positions(names: tuple[str, ...], others: tuple[str, ...], classes: tuple[str, ...], column: str) -> IntArray:
     """Each name's class, read together with the folder's other labels. Most batches have the same names."""
-    together = Levels.of(pa.chunked_array([[*names, *others]], pa.string()))
-    return encode_labels(together, classes, column)[0]
+
+    def encoded(*labels: str) -> IntArray:
+        return encode_labels(Levels.of(pa.chunked_array([labels], pa.string())), classes, column)[0]
+
+    together = encoded(*names, *others)
+    if (together[len(names) :] != encoded(*others)).any():
+        raise InputError(
+            f"A few rows of {quote(column)} have {listing(sorted(set(names) - set(others)))}, which changes what "
+            "the other labels stand for. Give the label of each column of probabilities with --class, in their order."
+        )
+    return together
 
 
 def _drawn(

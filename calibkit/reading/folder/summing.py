@@ -84,7 +84,7 @@ def summed(
     plan = Plan(given, replace(pilot.roles, period=guess.period), _labels(pilot), rules, bins, seed, chance, watch)
     while True:
         scanned = _scan(plan, pieces, engine)
-        if scanned.relatives.tables and is_long(stacked(scanned.relatives.tables), given):
+        if any(is_long(table, given) for table in scanned.relatives.gathered()):
             return None
         leftovers = watch.leftovers(scanned.relatives, pilot, given)
         chance = min(SPARE * size / scanned.totals.overall.rows, 1)
