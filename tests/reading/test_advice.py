@@ -4,6 +4,7 @@ import ast
 import re
 import traceback
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -12,7 +13,8 @@ from calibkit.cli import commands
 from calibkit.core.roles import ReadOptions
 from calibkit.dashboard.phrasing import with_controls
 from calibkit.errors import Question
-from tests.support import ROOT
+from calibkit.reading.folder import listing
+from tests.support import ROOT, multiclass
 
 FLAG = re.compile(r"--([a-z][a-z-]*)")
 SOURCES = [*(ROOT / "calibkit" / "reading").rglob("*.py"), ROOT / "calibkit" / "core" / "labels.py"]
@@ -88,6 +90,7 @@ CASES = [
     ("id,p|1,0.9|2,0.2", {"id": "id"}, [{"labels": "id,y|1,1|2,0"}]),
     ("id,key,p|1,a,0.9|2,b,0.2", {"labels": "id,key,y|1,a,1|2,b,0"}, []),
     ("two sheets", {}, []),
+    ("a large folder with a stray label", {}, [{"classes": [1, 2, 3]}]),
     ("y,p,day|1,0.9,03/04/2026|0,0.2,05/06/2026", {"time": "day"}, []),
     ("y,p,day|1,0.9,2026-04-03|0,0.2,2026-05-06", {"period": "month"}, [{"time": "day"}]),
     ("y,p,wave|1,0.9,first|0,0.2,second", {"time": "wave", "period": "month"}, [{"period": "value"}]),
@@ -99,7 +102,21 @@ ELSEWHERE = {"models.py", "later.py"}
 
 @pytest.fixture
 def attempt(read, tmp_path):
+    def large_folder(options):
+        y, proba = multiclass(np.random.default_rng(0), 60_000, 3)
+        frame = pd.DataFrame(proba, columns=["p0", "p1", "p2"]).assign(label=y % 2 + 1)
+        frame.loc[50_000, "label"] = 3
+        (folder := tmp_path / "logs").mkdir(exist_ok=True)
+        for start in range(0, len(frame), 10_000):
+            frame[start : start + 10_000].to_parquet(folder / f"part-{start}.parquet", index=False)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CALIBKIT_SAMPLE_ROWS", "2000")
+            patch.setattr(listing, "BATCH_ROWS", 1500)
+            return ck.read(folder, **options)
+
     def attempted(text, options):
+        if text == "a large folder with a stray label":
+            return large_folder(options)
         if text != "two sheets":
             return read(text, **options)
         with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
