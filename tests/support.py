@@ -153,3 +153,11 @@ def cells(table):
     """Shuffled rows from (probability, positives, rows) for each cell."""
     parts = [pd.DataFrame({"p": p, "y": (np.arange(rows) < hits).astype(int)}) for p, hits, rows in table]
     return pd.concat(parts).sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+def rows_with_a_stray_label():
+    """The labels are 1 and 2, but for one late 3, which shows that the classes count from 1."""
+    y, proba = multiclass(np.random.default_rng(0), 60_000, 3)
+    frame = pd.DataFrame(proba, columns=["p0", "p1", "p2"]).assign(label=y % 2 + 1)
+    frame.loc[50_000, "label"] = 3
+    return frame

@@ -15,7 +15,7 @@ from calibkit.core.roles import ReadOptions
 from calibkit.reading.folder import engine, listing
 from calibkit.reading.reader import read_predictions
 from calibkit.service import folders
-from tests.support import multiclass
+from tests.support import multiclass, rows_with_a_stray_label
 
 ROWS, SAMPLE = 12_000, 2_000
 OF_THE_SAMPLE = {"auc", "slope", "intercept", "decomposition", "distribution_error", "prior", "coverage", "mean_size"}
@@ -106,10 +106,8 @@ def test_labels_are_numbered_alike_in_a_file_that_lacks_a_class(tmp_path):
     assert_same_audit(written(frame, tmp_path, files=6), frame)
 
 
-def test_one_label_that_would_renumber_the_others_is_named(tmp_path, rng):
-    y, proba = multiclass(rng, 5 * ROWS, 3)
-    frame = pd.DataFrame(proba, columns=["p0", "p1", "p2"]).assign(label=y % 2 + 1, site="east")
-    frame.loc[50_000, "label"] = 3
+def test_one_label_that_would_renumber_the_others_is_named(tmp_path):
+    frame = rows_with_a_stray_label().assign(site="east")
     with pytest.raises(ck.InputError, match=r'have "3", which changes what the other labels stand for.*--class'):
         ck.read(folder := written(frame, tmp_path))
     assert_same_audit(folder, frame, classes=["1", "2", "3"])

@@ -4,7 +4,6 @@ import ast
 import re
 import traceback
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,7 +13,7 @@ from calibkit.core.roles import ReadOptions
 from calibkit.dashboard.phrasing import with_controls
 from calibkit.errors import Question
 from calibkit.reading.folder import listing
-from tests.support import ROOT, multiclass
+from tests.support import ROOT, rows_with_a_stray_label
 
 FLAG = re.compile(r"--([a-z][a-z-]*)")
 SOURCES = [*(ROOT / "calibkit" / "reading").rglob("*.py"), ROOT / "calibkit" / "core" / "labels.py"]
@@ -30,6 +29,22 @@ LEVELS = "y,quantile,pred|10.5,0.1,9|20,0.9,22|30,0.1,28|4,0.1,3"
 FOLLOWED = "y,p,days|1,0.9,5|0,0.2,30|0,0.6,10|1,0.3,25"
 SORTED = "y,pred,p_0,p_1,p_2|" + "|".join(f"{i % 3},{i % 2},0.{50 + i},0.{45 - i},0.05" for i in range(30))
 BOTH = {"label": ["red", "big"], "proba": ["p_red", "p_big"]}
+
+
+def two_sheets(folder):
+    with pd.ExcelWriter(path := folder / "book.xlsx") as book:
+        for name in ("old", "new"):
+            pd.DataFrame({"y": [0, 1], "p": 0.4}).to_excel(book, sheet_name=name, index=False)
+    return path
+
+
+def large_folder_with_a_stray_label(folder):
+    frame = rows_with_a_stray_label()
+    (logs := folder / "logs").mkdir(exist_ok=True)
+    for start in range(0, len(frame), 10_000):
+        frame[start : start + 10_000].to_parquet(logs / f"part-{start}.parquet", index=False)
+    return logs
+
 
 # A file, the options that it is refused with, and ways to follow the advice besides a question's own choices.
 CASES = [
@@ -89,8 +104,8 @@ CASES = [
     (TWO, {"ignore": ["y", "p"]}, [{"ignore": None}]),
     ("id,p|1,0.9|2,0.2", {"id": "id"}, [{"labels": "id,y|1,1|2,0"}]),
     ("id,key,p|1,a,0.9|2,b,0.2", {"labels": "id,key,y|1,a,1|2,b,0"}, []),
-    ("two sheets", {}, []),
-    ("a large folder with a stray label", {}, [{"classes": [1, 2, 3]}]),
+    (two_sheets, {}, []),
+    (large_folder_with_a_stray_label, {}, [{"classes": [1, 2, 3]}]),
     ("y,p,day|1,0.9,03/04/2026|0,0.2,05/06/2026", {"time": "day"}, []),
     ("y,p,day|1,0.9,2026-04-03|0,0.2,2026-05-06", {"period": "month"}, [{"time": "day"}]),
     ("y,p,wave|1,0.9,first|0,0.2,second", {"time": "wave", "period": "month"}, [{"period": "value"}]),
@@ -101,57 +116,42 @@ ELSEWHERE = {"models.py", "later.py"}
 
 
 @pytest.fixture
-def attempt(read, tmp_path):
-    def large_folder(options):
-        y, proba = multiclass(np.random.default_rng(0), 60_000, 3)
-        frame = pd.DataFrame(proba, columns=["p0", "p1", "p2"]).assign(label=y % 2 + 1)
-        frame.loc[50_000, "label"] = 3
-        (folder := tmp_path / "logs").mkdir(exist_ok=True)
-        for start in range(0, len(frame), 10_000):
-            frame[start : start + 10_000].to_parquet(folder / f"part-{start}.parquet", index=False)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("CALIBKIT_SAMPLE_ROWS", "2000")
-            patch.setattr(listing, "BATCH_ROWS", 1500)
-            return ck.read(folder, **options)
+def attempt(read, tmp_path, monkeypatch):
+    """Reads a case's file, which is given as its text or as a function that writes it."""
+    monkeypatch.setenv("CALIBKIT_SAMPLE_ROWS", "2000")
+    monkeypatch.setattr(listing, "BATCH_ROWS", 1500)
 
-    def attempted(text, options):
-        if text == "a large folder with a stray label":
-            return large_folder(options)
-        if text != "two sheets":
-            return read(text, **options)
-        with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
-            for name in ("old", "new"):
-                pd.DataFrame({"y": [0, 1], "p": 0.4}).to_excel(book, sheet_name=name, index=False)
-        return ck.read(path, **options)
+    def attempted(file, options):
+        return ck.read(file(tmp_path), **options) if callable(file) else read(file, **options)
 
     return attempted
 
 
-def refusal_of(attempt, text, options):
+def refusal_of(attempt, file, options):
     with pytest.raises(ck.InputError) as refused:
-        attempt(text, options)
+        attempt(file, options)
     return refused.value
 
 
-def follow(attempt, text, options, questions=2):
+def follow(attempt, file, options, questions=2):
     """A further question may come, and then each of its choices has to lead on too."""
     try:
-        assert len(attempt(text, options)) > 0
+        assert len(attempt(file, options)) > 0
     except Question as question:
         assert questions, question
         for choice in question.choices.values():
-            follow(attempt, text, options | choice, questions - 1)
+            follow(attempt, file, options | choice, questions - 1)
 
 
-@pytest.mark.parametrize(("text", "options", "ways"), CASES, ids=range(len(CASES)))
-def test_following_the_advice_reads_the_file(attempt, text, options, ways):
-    refusal = refusal_of(attempt, text, options)
+@pytest.mark.parametrize(("file", "options", "ways"), CASES, ids=range(len(CASES)))
+def test_following_the_advice_reads_the_file(attempt, file, options, ways):
+    refusal = refusal_of(attempt, file, options)
     named = {flag.replace("-", "_").replace("class", "classes") for flag in FLAG.findall(str(refusal))}
     choices = list(getattr(refusal, "choices", {}).values())
     assert ways or choices
     for way in [*ways, *choices]:
         assert named & set(way), refusal
-        follow(attempt, text, options | way)
+        follow(attempt, file, options | way)
     assert "--" not in with_controls(str(refusal))
 
 
@@ -165,7 +165,7 @@ def advising_lines(path):
 
 
 def test_every_refusal_that_names_a_flag_has_a_case(attempt):
-    traces = [traceback.extract_tb(refusal_of(attempt, text, options).__traceback__) for text, options, _ in CASES]
+    traces = [traceback.extract_tb(refusal_of(attempt, file, options).__traceback__) for file, options, _ in CASES]
     reached = {(frame.filename, frame.lineno) for trace in traces for frame in trace}
     places = [(path, lines) for path in SOURCES if path.name not in ELSEWHERE for lines in advising_lines(path)]
     assert len(places) > 35
