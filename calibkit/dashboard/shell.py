@@ -41,6 +41,9 @@ def sidebar() -> None:
         if data := state.data():
             dropped = f", {data.rows_dropped:,} left out" if data.rows_dropped else ""
             draw(Note(f"{data.origin.name}\n{count(data.total_rows, 'row')}{dropped}, {data.task}\n{_in_use(data)}"))
+            if data.whole:
+                sample = count(data.rows.sampling.rows, "row")
+                draw(Note(f"Some results come from a seeded sample of {sample}. The Upload page says which."))
         if (actor := loading.actor()).name:
             role = f", {actor.role}" if (rules := sign_in()) and rules.named else ""
             draw(Note(f"Signed in as {actor.name}{role}"))

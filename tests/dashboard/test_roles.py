@@ -133,3 +133,4 @@ def test_a_folder_under_the_allowed_root_opens_on_the_upload_page(open_as, tmp_p
     assert "lies outside" in words(page.text_input[0].set_value("../data").run())
     assert not page.text_input[0].set_value("logs").run().exception
     assert "exact over all 12,000 rows" in words(page)
+    assert "Some results come from a seeded sample" in words(page.sidebar)
